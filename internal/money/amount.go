@@ -1,0 +1,104 @@
+// Package money owns exact decimal amounts and their totals per currency. No
+// amount ever passes through a float.
+package money
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// MaxDigits bounds an amount on each side of the decimal mark, so that a cell
+// such as 1e999999 cannot make a sum grow without limit.
+const MaxDigits = 38
+
+// ErrRange reports an amount with more than MaxDigits on one side of the mark.
+var ErrRange = errors.New("more than 38 digits before or after the decimal mark")
+
+// Amount is an immutable decimal. The zero value is 0.
+type Amount struct{ d apd.Decimal }
+
+// New returns units / 10^scale: New(1250, 2) is 12.50.
+func New(units int64, scale int) Amount {
+	var a Amount
+	a.d.SetFinite(units, int32(-scale))
+	return a
+}
+
+// Parse reads a plain decimal such as -1250.50 or 1.5e3. Amounts as people
+// write them are the input package's job.
+func Parse(s string) (Amount, error) {
+	var a Amount
+	if _, _, err := a.d.SetString(s); err != nil || a.d.Form != apd.Finite {
+		return Amount{}, fmt.Errorf("%q is not a plain decimal number such as 1250.50", s)
+	}
+	if exp := int64(a.d.Exponent); -exp > MaxDigits || a.d.NumDigits()+exp > MaxDigits {
+		return Amount{}, ErrRange
+	}
+	return a, nil
+}
+
+// Add returns a + b, exactly.
+func (a Amount) Add(b Amount) Amount {
+	var sum Amount
+	// With no precision set nothing is rounded, and Parse keeps exponents in range.
+	if _, err := apd.BaseContext.Add(&sum.d, &a.d, &b.d); err != nil {
+		panic(fmt.Sprintf("money: inexact sum: %v", err))
+	}
+	return sum
+}
+
+// Neg returns -a.
+func (a Amount) Neg() Amount {
+	var n Amount
+	n.d.Neg(&a.d)
+	return n
+}
+
+// Equal compares by value: 1.5 equals 1.50.
+func (a Amount) Equal(b Amount) bool { return a.d.Cmp(&b.d) == 0 }
+
+// IsZero reports whether a is 0.
+func (a Amount) IsZero() bool { return a.d.IsZero() }
+
+// Like returns a with at least as many decimal places as b. Zero stays "0".
+func (a Amount) Like(b Amount) Amount {
+	if a.IsZero() {
+		return Amount{}
+	}
+	return a.Add(New(0, int(-b.d.Exponent)))
+}
+
+// Units returns the arguments of New that give a, if they fit.
+func (a Amount) Units() (units int64, scale int, ok bool) {
+	if !a.d.Coeff.IsInt64() {
+		return 0, 0, false
+	}
+	units = a.d.Coeff.Int64()
+	if a.d.Negative {
+		units = -units
+	}
+	return units, int(-a.d.Exponent), true
+}
+
+// String writes a in plain notation, keeping its decimal places.
+func (a Amount) String() string {
+	if a.IsZero() {
+		a = New(0, max(0, int(-a.d.Exponent))) // never "-0" or "000"
+	}
+	return a.d.Text('f')
+}
+
+// MarshalText makes an amount a JSON string, which no reader rounds.
+func (a Amount) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote. A stored sum may exceed MaxDigits.
+func (a *Amount) UnmarshalText(text []byte) error {
+	var d apd.Decimal
+	if _, _, err := d.SetString(string(text)); err != nil || d.Form != apd.Finite || max(d.Exponent, -d.Exponent) > MaxDigits {
+		return fmt.Errorf("%q is not a decimal number", text)
+	}
+	a.d = d
+	return nil
+}

@@ -1,0 +1,120 @@
+package report
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sluice/sluice/internal/money"
+)
+
+// Detail is a report with what its page adds.
+type Detail struct {
+	Report
+	// Checksum is the manifest's sum of record hashes.
+	Checksum  string    `json:"checksum"`
+	Generated time.Time `json:"generated"`
+	History   []Entry   `json:"history"`
+	// Progress is in time order.
+	Progress []Point `json:"progress"`
+	// Holds is in order of partition, then time.
+	Holds []Hold `json:"holds"`
+	// Histogram is of call durations, in rising order, in bins about 2% wide.
+	Histogram []Bin `json:"histogram"`
+}
+
+// Entry is one line of a batch's history.
+type Entry struct {
+	At     time.Time `json:"at"`
+	Who    string    `json:"who"`
+	Action string    `json:"action"`
+	Why    string    `json:"why,omitempty"`
+	// Job is the digest of the job definition in force afterwards.
+	Job string `json:"job"`
+}
+
+// Point is how many items had had their first pass by then.
+type Point struct {
+	At    time.Time `json:"at"`
+	Items int64     `json:"items"`
+}
+
+// Hold is one worker's time on a partition.
+type Hold struct {
+	Partition int       `json:"partition"`
+	From      time.Time `json:"from"`
+	To        time.Time `json:"to"`
+	Items     int64     `json:"items"`
+	// Takeover is set when the hold before this one ended with its lease expiring.
+	Takeover bool `json:"takeover"`
+}
+
+// Bin counts the calls that took about Seconds.
+type Bin struct {
+	Seconds float64 `json:"seconds"`
+	Count   int64   `json:"count"`
+}
+
+// Place says where an item came from.
+type Place struct {
+	// Item counts the batch's items from 1.
+	Item   int64  `json:"item"`
+	Source string `json:"source"`
+	// Record counts the source's records from 1.
+	Record int64 `json:"record"`
+	// Line is null for formats without lines.
+	Line *int64 `json:"line"`
+	// ID holds the values of input.id.
+	ID       []string      `json:"id,omitempty"`
+	Amount   *money.Amount `json:"amount,omitempty"`
+	Currency string        `json:"currency,omitempty"`
+	// Key is the idempotency key, by which the sink can be asked about the item.
+	Key string `json:"key,omitempty"`
+	// Data is the record as a JSON object, or as a string or array if it is malformed.
+	Data json.RawMessage `json:"data,omitempty"`
+}
+
+// PoisonItem is one entry of `sluice dlq list`.
+type PoisonItem struct {
+	Place
+	Class    string `json:"class"`
+	Reason   string `json:"reason"`
+	Attempts int    `json:"attempts"`
+	// Delays are the planned waits in seconds, and DelayBudget is their sum.
+	Delays      []float64 `json:"delays"`
+	DelayBudget float64   `json:"delay_budget"`
+}
+
+// Result is one line of `sluice results`: an item's receipt.
+type Result struct {
+	Place
+	// State is pending, delivered, duplicate, retrying, poison or discarded.
+	State    string     `json:"state"`
+	Class    string     `json:"class,omitempty"`
+	Reason   string     `json:"reason,omitempty"`
+	At       *time.Time `json:"at,omitempty"`
+	Attempts int        `json:"attempts"`
+	// Status is the last reply's HTTP status.
+	Status  int     `json:"status,omitempty"`
+	Seconds float64 `json:"seconds,omitempty"`
+	// Reply is the kept reply: as it came if it is JSON, and as a string if not.
+	Reply json.RawMessage `json:"reply,omitempty"`
+	// DuplicateOf is the item that was delivered instead. Reply is that item's.
+	DuplicateOf *Original `json:"duplicate_of,omitempty"`
+}
+
+// Original points to an item of some batch.
+type Original struct {
+	Batch string `json:"batch"`
+	Item  int64  `json:"item"`
+}
+
+// Review is what a review command did.
+type Review struct {
+	Batch  string `json:"batch"`
+	Action string `json:"action"`
+	Items  int64  `json:"items"`
+	// Skipped counts chosen items that the action does not apply to, and Note says why.
+	Skipped int64  `json:"skipped"`
+	Note    string `json:"note,omitempty"`
+	Status  Status `json:"status"`
+}

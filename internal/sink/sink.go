@@ -1,0 +1,50 @@
+// Package sink owns what receives items: an HTTP API, a Lambda function, a
+// table or a queue. A sink makes exactly one call when asked, and classifies
+// the reply; retries, pacing and bookkeeping are its caller's.
+package sink
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/internal/retry"
+)
+
+// Sink is safe for concurrent use.
+type Sink interface {
+	// Prepare renders a record, with no I/O. An error means that the record can
+	// never be sent under this job; its text is for the reviewer, not for logs.
+	Prepare(r *record.Record) (Payload, error)
+	// Fits reports whether one call can carry this many items, whose payloads
+	// add up to this size. It is never asked about a single item.
+	Fits(items, bytes int) bool
+	// Send makes at most one call, within the sink's timeout, and returns one
+	// outcome per item, in order.
+	Send(ctx context.Context, call Call) []retry.Outcome
+}
+
+// Payload is a rendered record.
+type Payload interface {
+	// Size is the number of bytes that the item adds to a call.
+	Size() int
+	// Fingerprint is a hash of what the record contributes to the call. It is
+	// stored, and decides whether a repeated id is a duplicate or a conflict, so
+	// it ignores the order of columns, the sink's address and all credentials.
+	Fingerprint() string
+}
+
+// Call is one request to the sink.
+type Call struct {
+	Job   string
+	Batch string
+	Fence int64
+	Items []Item
+}
+
+// Item is one record in a call.
+type Item struct {
+	// Key is the idempotency key: 64 hex digits, the same on every attempt.
+	Key     string
+	Attempt int
+	Payload Payload
+}
