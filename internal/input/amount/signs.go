@@ -1,0 +1,107 @@
+package amount
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/currency"
+)
+
+// unwrap takes brackets, a minus or plus and a currency sign off a number, in
+// any order and on either side, each at most once. A dash that stands for
+// nothing gives an empty number.
+func unwrap(s string) (number, sign string, negative, ok bool) {
+	signed := false
+	for s != "" {
+		if isDigit(s[0]) && isDigit(s[len(s)-1]) {
+			return s, sign, negative, true
+		}
+		first, firstSize := utf8.DecodeRuneInString(s)
+		last, lastSize := utf8.DecodeLastRuneInString(s)
+		switch {
+		case !signed && first == '(' && last == ')':
+			s, signed, negative = s[1:len(s)-1], true, true
+		case !signed && (first == '+' || isMinus(first)):
+			s, signed, negative = s[firstSize:], true, first != '+'
+			if s == "" {
+				return "", sign, false, negative
+			}
+		case !signed && isMinus(last):
+			s, signed, negative = s[:len(s)-lastSize], true, true
+		case sign == "":
+			if sign, s = cutSign(s); sign == "" {
+				return s, "", negative, true
+			}
+		default:
+			return s, sign, negative, true
+		}
+		s = strings.TrimSpace(s)
+	}
+	return "", "", false, false
+}
+
+func isMinus(r rune) bool { return r == '-' || r == '−' || r == '–' }
+
+func inSign(r rune) bool { return r == '$' || unicode.IsLetter(r) || unicode.Is(unicode.Sc, r) }
+
+// cutSign takes a currency sign off either end of s.
+func cutSign(s string) (sign, rest string) {
+	rest = strings.TrimLeftFunc(s, inSign)
+	if sign = s[:len(s)-len(rest)]; isSign(sign) {
+		if slices.Contains(wordSigns, sign) {
+			rest = strings.TrimPrefix(rest, ".") // "Rs.500" is not half a rupee
+		}
+		return sign, rest
+	}
+	bare := strings.TrimSuffix(s, ".")
+	rest = strings.TrimRightFunc(bare, inSign)
+	if sign = bare[len(rest):]; isSign(sign) {
+		return sign, rest
+	}
+	return "", s
+}
+
+// wordSigns are currency signs made of letters. Other letters beside a number
+// (5k, 12 CR) may change its value, so they make it unreadable.
+var wordSigns = []string{"kr", "Kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "Rp", "RM", "TL", "円", "元", "원", "руб", "грн", "лв"}
+
+func isSign(s string) bool {
+	last, size := utf8.DecodeLastRuneInString(s)
+	if last == '$' || unicode.Is(unicode.Sc, last) {
+		country := s[:len(s)-size] // as in US$ and R$
+		return len(country) <= 3 && !strings.ContainsFunc(country, func(r rune) bool { return r < 'A' || r > 'Z' })
+	}
+	return s != "" && (isoCodes()[s] || slices.Contains(wordSigns, s))
+}
+
+var isoCodes = sync.OnceValue(func() map[string]bool {
+	codes := map[string]bool{}
+	for q := currency.Query(currency.Historical); q.Next(); {
+		codes[q.Unit().String()] = true
+	}
+	return codes
+})
+
+// Contradicts reports whether a sign cannot stand for the currency with the
+// given ISO code. Most signs are shared, so only clear cases count.
+func Contradicts(sign, code string) bool {
+	switch {
+	case sign == "" || !isoCodes()[code]:
+		return false
+	case isoCodes()[sign]:
+		return sign != code
+	case sign == "€" || code == "EUR":
+		return sign != "€" || code != "EUR"
+	case code == "GBP":
+		return sign != "£"
+	case code == "USD":
+		return !strings.HasSuffix(sign, "$")
+	}
+	return false
+}
+
+// IsCurrency reports whether code is an ISO 4217 code, in upper case.
+func IsCurrency(code string) bool { return isoCodes()[code] }

@@ -1,0 +1,165 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sluice/sluice/internal/input/amount"
+)
+
+const decimalFix = `set input.decimal to "." or ","`
+
+// readAmount fills in the record's amount. The first amount that can be read
+// only one way settles the object's decimal mark, and every other must agree.
+func (o *object) readAmount() error {
+	if o.settings.amount < 0 {
+		return nil
+	}
+	f, rec := o.picker.fields[o.settings.amount], &o.record
+	mark := o.Mark
+	if f.kind == fieldNumber {
+		mark = amount.Point
+	}
+	v, err := amount.Parse(f.text, mark)
+	if err != nil && errors.Is(err, amount.ErrAmbiguous) {
+		if err := o.settleMark(f.text); err != nil {
+			return err
+		}
+		v, err = amount.Parse(f.text, o.Mark)
+	}
+	switch {
+	case err == nil:
+	case !errors.Is(err, amount.ErrOtherMark):
+		o.spoil("the amount %s cannot be read: %v", quote(f.text), err)
+		return nil
+	case o.settings.Decimal != "":
+		o.spoil("the amount %s cannot be read with input.decimal %q", quote(f.text), o.Mark)
+		return nil
+	default:
+		return &Error{
+			Line: rec.Line, Setting: "input.decimal", Fix: "write all amounts one way, or " + decimalFix + " to hold the others for review",
+			Cause: fmt.Sprintf("the amount %s needs %q as its decimal mark, but that of %s needs %q", quote(f.text), v.Proves, o.place(o.MarkLine), o.Mark),
+		}
+	}
+	if o.Mark == amount.Unknown && f.kind == fieldText && v.Proves != amount.Unknown {
+		o.Mark, o.MarkLine = v.Proves, rec.Line
+	}
+	rec.Amount = v.Amount
+	return o.checkSign(v)
+}
+
+func (o *object) place(line int64) string {
+	if line == 0 {
+		return "another row"
+	}
+	return fmt.Sprintf("line %d", line)
+}
+
+// checkSign keeps amounts in different currencies out of one sum.
+func (o *object) checkSign(v amount.Value) error {
+	rec := &o.record
+	switch {
+	case o.settings.currency >= 0:
+		if rec.Currency == "" && !v.Amount.IsZero() {
+			o.spoil("the amount has no currency")
+		} else if amount.Contradicts(v.Sign, rec.Currency) {
+			o.spoil("the amount is marked %s but its currency is %s", v.Sign, rec.Currency)
+		}
+	case v.Sign == "" || v.Sign == *o.sign:
+	case *o.sign == "":
+		*o.sign = strings.Clone(v.Sign)
+	default:
+		return &Error{
+			Line: rec.Line, Cause: fmt.Sprintf("this amount is in %s but an earlier one is in %s, and they cannot be added up", v.Sign, *o.sign),
+			Setting: "input.currency", Fix: "set input.currency to a column that holds each row's currency, or split the input",
+		}
+	}
+	return nil
+}
+
+// settleMark reads ahead, to the end of the object if need be, for an amount
+// that proves the decimal mark. The main reading is closed meanwhile, so that
+// it neither holds memory nor leaves a connection to time out.
+func (o *object) settleMark(ambiguous string) error {
+	o.close()
+	if err := o.searchMark(); errors.Is(err, io.EOF) {
+		return &Error{
+			Line: o.record.Line, Setting: "input.decimal", Fix: decimalFix + ", whichever stands before the cents",
+			Cause: fmt.Sprintf("the separator in the amount %s may mark decimals or thousands, and no other amount in the file settles which", quote(ambiguous)),
+		}
+	} else if err != nil {
+		return err
+	}
+	r, err := resumeRows(o.ctx, o.source, &o.Layout, o.digest, o.At)
+	if err != nil {
+		return err
+	}
+	o.cursor = newCursor(r, o.settings.footerRows())
+	return nil
+}
+
+func (o *object) searchMark() error {
+	ahead, err := resumeRows(o.ctx, o.source, &o.Layout, nil, o.At)
+	if err != nil {
+		return err
+	}
+	defer ahead.close()
+	p := *o.picker
+	p.fields = make([]field, len(p.fields))
+	for c := newCursor(ahead, o.settings.footerRows()); ; {
+		r, _, err := c.next()
+		if err != nil {
+			return err
+		}
+		p.pick(r)
+		if f := p.fields[o.settings.amount]; f.kind == fieldText {
+			if v, err := amount.Parse(f.text, amount.Unknown); err == nil && v.Proves != amount.Unknown {
+				o.Mark, o.MarkLine = v.Proves, r.start.Line
+				return nil
+			}
+		}
+	}
+}
+
+// salvageAmount keeps the amount of a row of the wrong shape, where no cell
+// that could have slipped into its place, or out of it, could be the amount.
+// Such a row proves nothing about the decimal mark.
+func (o *object) salvageAmount(r *row) {
+	if o.settings.amount < 0 {
+		return
+	}
+	at, extra := o.picker.index[o.settings.amount], len(r.cells)-len(o.Layout.Header)
+	if at >= len(r.cells) || r.cut && extra < 0 && at == len(r.cells)-1 {
+		return
+	}
+	v, err := amount.Parse(r.cells[at], o.Mark)
+	if err != nil || o.settings.currency < 0 && v.Sign != "" && *o.sign != "" && v.Sign != *o.sign {
+		return
+	}
+	// In a long row the amount may stand further right, or be cut in two. Once it
+	// has its decimals it is whole, and a whole number beside it is no rival.
+	for i := max(0, at+min(0, extra)); i <= at+max(0, extra); i++ {
+		cell := r.cells[i]
+		rival := amount.IsNumber(cell) && strings.ContainsAny(cell, ".,")
+		if v.Proves == amount.Unknown {
+			rival = extra < 0 || blank(cell) || strings.ContainsAny(cell, "0123456789")
+		}
+		if i != at && rival {
+			return
+		}
+	}
+	if o.settings.currency >= 0 {
+		column := o.picker.index[o.settings.currency]
+		if column >= len(r.cells) {
+			return
+		}
+		code, _ := cleanCurrency(r.cells[column])
+		if !amount.IsCurrency(code) {
+			return
+		}
+		o.record.Currency = code
+	}
+	o.record.Amount = v.Amount
+}
