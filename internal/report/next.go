@@ -1,0 +1,136 @@
+package report
+
+// Step is something that a person can do about a batch.
+type Step struct {
+	// Why is a sentence that leads up to the command.
+	Why string
+	// Args follow "sluice". A word in capitals is for the person to fill in.
+	Args []string
+}
+
+// ShortID is a prefix of an id that is long enough to be unique in practice.
+func ShortID(id string) string { return id[:min(len(id), 16)] }
+
+// Next returns what to do, in order. Only a batch that succeeded, and a dry
+// run, have nothing.
+func (r Report) Next() []Step {
+	id := ShortID(r.Batch)
+	if r.Draining {
+		return []Step{{"Calls are still in flight. Wait for the final figures", []string{"wait", id}}}
+	}
+	switch r.Status {
+	case Planning, Queued, Running:
+		return r.nextWhileActive(id)
+	case Paused:
+		return r.nextWhilePaused(id)
+	case NeedsReview:
+		return r.nextInReview(id)
+	case Mismatch:
+		return []Step{
+			{"The ledger disagrees with the input. Send nothing again until you know why. Keep the evidence",
+				[]string{"report", id, "--html", "mismatch.html"}},
+			{"Compare the receipts with the sink's own records", []string{"results", id, "--format", "csv"}},
+		}
+	case Rejected:
+		return r.nextOnceRejected()
+	case Cancelled:
+		return []Step{{"See which items were delivered before the cancel", []string{"results", id, "--format", "csv"}}}
+	case CompletedWithDiscards:
+		return []Step{{"See which items were discarded, and why", []string{"results", id, "--format", "csv"}}}
+	default:
+		return nil
+	}
+}
+
+func (r Report) nextWhileActive(id string) []Step {
+	watch := []string{"status", id, "--watch"}
+	switch {
+	case r.Cause == CauseOutage:
+		return []Step{{"Check the sink. Sluice is probing it, and goes on once it answers", watch}}
+	case r.Cause == CauseThrottled:
+		return []Step{{"The sink asked Sluice to wait, and it goes on afterwards", watch}}
+	case r.Cause == CauseRetryQueue:
+		return []Step{{"New items wait until the retry queue has room. Check why the sink fails, and follow the batch", watch}}
+	case r.SLO.AtRisk:
+		return []Step{
+			{"If the sink can take more, pause the batch", []string{"pause", id}},
+			{"Then raise the limit that binds in the job file, and go on", []string{"resume", id, "--job", "JOB.yaml"}},
+		}
+	default:
+		return []Step{{"Nothing needs doing. To follow the batch", watch}}
+	}
+}
+
+func (r Report) nextWhilePaused(id string) []Step {
+	resume, withJob := []string{"resume", id}, []string{"resume", id, "--job", "JOB.yaml"}
+	switch r.Cause {
+	case CauseLimit:
+		return []Step{
+			{"Check what the first items did", []string{"results", id}},
+			{"Then send the rest", resume},
+		}
+	case CauseUnauthorized:
+		return []Step{{"Renew the sink's credentials (add --job JOB.yaml if the job file changes), then go on", resume}}
+	case CausePoison:
+		return []Step{
+			{"See why items fail", []string{"dlq", "list", id}},
+			{"Then mend the sink's settings or raise budgets.poison in the job file, and go on", withJob},
+		}
+	case CauseMemory:
+		return []Step{{"Raise budgets.memory_mb in the job file, then go on", withJob}}
+	case CauseCost:
+		return []Step{{"Raise budgets.cost_usd in the job file, then go on", withJob}}
+	case CauseOutage:
+		return []Step{{"Once the sink answers again, go on", resume}}
+	case CauseThrottled:
+		return []Step{{"Once the sink takes calls again, go on", resume}}
+	case CauseBlocked:
+		return []Step{
+			{"Settle the batch that holds these items' ids", []string{"status", ShortID(r.BlockedBy)}},
+			{"Then go on", resume},
+		}
+	case CauseFailing:
+		return []Step{{"Look in the functions' logs for this batch's id and mend the cause, then go on", resume}}
+	default:
+		return []Step{{"When you are ready, go on", resume}}
+	}
+}
+
+// nextInReview offers only the actions that fit the classes present.
+func (r Report) nextInReview(id string) []Step {
+	steps := []Step{{"See each poison item and its reason", []string{"dlq", "list", id}}}
+	has := func(class string) bool { return r.PoisonByClass[class] > 0 }
+	if has("in_doubt") {
+		steps = append(steps, Step{"Ask the sink about each item in doubt. If it has the item, book it as delivered",
+			[]string{"dlq", "confirm", id, "--item", "N", "--reason", "WHY"}})
+	}
+	for _, class := range []string{"exhausted", "refused"} {
+		if has(class) {
+			steps = append(steps, Step{"Once the cause is mended, send the " + class + " items again",
+				[]string{"dlq", "redrive", id, "--class", class}})
+		}
+	}
+	return append(steps, Step{"Give up on an item that should not be sent",
+		[]string{"dlq", "discard", id, "--item", "N", "--reason", "WHY"}})
+}
+
+func (r Report) nextOnceRejected() []Step {
+	input := r.Source
+	if input == "" {
+		input = "INPUT"
+	}
+	switch r.Cause {
+	case CauseUnknownJob:
+		return []Step{{"Nothing was sent. Store the job, then upload the file again", []string{"job", "put", "JOB.yaml"}}}
+	case CauseMissingInput:
+		return []Step{{"Nothing was sent. Put the input in place, then submit it again", []string{"run", "JOB.yaml", input}}}
+	case CauseJobChanged:
+		return []Step{{"Nothing was sent. If these bytes really are to be sent as new work", []string{"run", "JOB.yaml", input, "--rerun", "NAME"}}}
+	case CauseSupersedes:
+		return []Step{{"Nothing was sent. Find the batch that this one should supersede", []string{"list"}}}
+	case CauseExpectation:
+		return []Step{{"Nothing was sent. See what the input really holds", []string{"plan", "JOB.yaml", input}}}
+	default:
+		return []Step{{"Nothing was sent. Mend the input or the job file, and check them with a dry run", []string{"plan", "JOB.yaml", "INPUT"}}}
+	}
+}

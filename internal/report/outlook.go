@@ -1,0 +1,98 @@
+package report
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/report/human"
+)
+
+// Outcome is how a batch stands against its deadline.
+type Outcome string
+
+// The outcomes.
+const (
+	Met     Outcome = "met"
+	Missed  Outcome = "missed"
+	AtRisk  Outcome = "at risk"
+	OnTrack Outcome = "on track"
+	// Stopped is an open batch that needs a person, with its deadline ahead.
+	Stopped Outcome = "stopped"
+	// Withdrawn is a rejected submission, or a batch cancelled before its deadline.
+	Withdrawn Outcome = "withdrawn"
+)
+
+// Outcome judges the batch at a given time. An open batch past its deadline
+// has missed it, and a later cancel does not undo that.
+func (r Report) Outcome(now time.Time) Outcome {
+	end := now
+	if r.SLO.Finished != nil && r.Status.Final() {
+		end = *r.SLO.Finished
+	}
+	switch {
+	case r.Status == Rejected:
+		return Withdrawn
+	case !r.SLO.Deadline.IsZero() && end.After(r.SLO.Deadline):
+		return Missed
+	case r.Status.Complete():
+		return Met
+	case r.Status == Cancelled:
+		return Withdrawn
+	case r.SLO.AtRisk:
+		return AtRisk
+	case r.Status.Active():
+		return OnTrack
+	default:
+		return Stopped
+	}
+}
+
+// Outlook says in a sentence whether the batch makes its deadline. It is empty
+// where there is no deadline to make.
+func (r Report) Outlook(now time.Time) string {
+	slo := r.SLO
+	if slo.Deadline.IsZero() {
+		return ""
+	}
+	left := human.Duration(slo.Deadline.Sub(now))
+	switch outcome := r.Outcome(now); {
+	case outcome == Withdrawn:
+		return ""
+	case r.Status.Complete() && slo.Finished != nil:
+		return map[Outcome]string{Met: "Met", Missed: "MISSED"}[outcome] + ": finished " + margin(*slo.Finished, slo.Deadline)
+	case outcome == Missed:
+		return "MISSED: the deadline passed " + human.Duration(now.Sub(slo.Deadline)) + " ago" + r.projection(now, "; ")
+	case !r.Status.Active() && outcome == AtRisk:
+		return "AT RISK: " + left + " left, and nothing moves until someone acts"
+	case !r.Status.Active():
+		return left + " left, and nothing moves until someone acts"
+	case outcome == AtRisk:
+		return "AT RISK: " + left + " left" + r.projection(now, "; ")
+	case slo.ProjectedFinish == nil:
+		return left + " left; too early to project a finish"
+	default:
+		return "On track" + r.projection(now, ": ")
+	}
+}
+
+func (r Report) projection(now time.Time, lead string) string {
+	finish := r.SLO.ProjectedFinish
+	if finish == nil || !r.Status.Active() {
+		return ""
+	}
+	return lead + "should finish in " + human.Duration(finish.Sub(now)) + ", " + margin(*finish, r.SLO.Deadline)
+}
+
+func margin(finish, deadline time.Time) string {
+	if finish.After(deadline) {
+		return human.Duration(finish.Sub(deadline)) + " late"
+	}
+	return human.Duration(deadline.Sub(finish)) + " early"
+}
+
+// Binding names the limit that sets the allowed rate, as the job file does.
+func (c Capacity) Binding() string {
+	if c.Limit == "" || c.Limit == c.BoundBy {
+		return c.BoundBy
+	}
+	return c.Limit + " of " + c.BoundBy
+}

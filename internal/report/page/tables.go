@@ -1,0 +1,99 @@
+package page
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice/sluice/internal/money"
+	"github.com/sluice/sluice/internal/report"
+)
+
+// figure is a number on the page, with its path in the JSON report.
+type figure struct {
+	Field, Value string
+	Zero         bool
+	// Open marks what keeps the batch from being complete.
+	Open bool
+}
+
+type ledger struct {
+	States [6]string
+	Rows   []ledgerRow
+}
+
+type ledgerRow struct {
+	Label string
+	Total figure
+	Parts []figure
+	// Difference is the total less its parts, worked out here and not taken on trust.
+	Difference figure
+}
+
+func reconcile(r report.Report) ledger {
+	var counts [6]money.Amount
+	for i, n := range r.Items.ByState() {
+		counts[i] = money.New(n, 0)
+	}
+	l := ledger{States: report.States, Rows: []ledgerRow{row("Items", "items", money.New(r.Items.Total, 0), counts)}}
+	for i, a := range r.Amounts {
+		l.Rows = append(l.Rows, row(a.Label(), fmt.Sprintf("amounts.%d", i), a.Total, a.ByState()))
+	}
+	return l
+}
+
+func row(label, path string, total money.Amount, parts [6]money.Amount) ledgerRow {
+	r := ledgerRow{Label: label, Total: figure{Field: path + ".total", Value: total.String()}}
+	rest := total
+	for i, part := range parts {
+		state := report.States[i]
+		open := state == "poison" || state == "retrying" || state == "pending"
+		r.Parts = append(r.Parts, figure{path + "." + state, part.String(), part.IsZero(), open && !part.IsZero()})
+		rest = rest.Add(part.Neg())
+	}
+	r.Difference = figure{Value: rest.Like(total).String(), Zero: rest.IsZero(), Open: !rest.IsZero()}
+	return r
+}
+
+type class struct {
+	Name, Meaning string
+	Count         int64
+}
+
+var meanings = map[string]string{
+	"malformed": "could not be read, and was not sent",
+	"refused":   "the sink turned it down",
+	"conflict":  "its id was delivered before, with other content",
+	"exhausted": "attempts ran out; none can have been applied",
+	"in_doubt":  "may have been applied: ask the sink",
+}
+
+func classes(byClass map[string]int64) []class {
+	var list []class
+	for _, name := range slices.Sorted(maps.Keys(byClass)) {
+		if n := byClass[name]; n > 0 {
+			list = append(list, class{name, meanings[name], n})
+		}
+	}
+	return list
+}
+
+// phase is one part of the time bar. X and Width are percentages.
+type phase struct {
+	Name              string
+	Seconds, X, Width float64
+}
+
+func phases(s report.Seconds) []phase {
+	var list []phase
+	var x float64
+	for i, seconds := range s.ByPhase() {
+		p := phase{Name: report.Phases[i], Seconds: seconds, X: round(x)}
+		if seconds > 0 {
+			width := 100 * seconds / s.Total()
+			p.Width, x = round(width), x+width
+		}
+		list = append(list, p)
+	}
+	return list
+}

@@ -1,0 +1,160 @@
+package text
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/report/human"
+)
+
+// Report answers first whether the batch makes its deadline and what holds it
+// back, then gives the figures, and ends with what to do.
+func (v View) Report(r report.Report) string {
+	var s sheet
+	s.linef("%s", headline(r))
+	if r.Joined {
+		s.linef("These bytes were submitted before. This is that batch: no new work was made.")
+	}
+	s.gap()
+	if outlook := r.Outlook(v.Now); outlook != "" {
+		s.field("Deadline", fmt.Sprintf("%s (due %s)", outlook, human.Time(r.SLO.Deadline)))
+	}
+	planned := r.Status != report.Planning && r.Status != report.Rejected
+	if planned && !r.Status.Final() {
+		s.field("Progress", progress(r))
+		s.capacity(r.Capacity)
+	}
+	s.field("Batch", r.Batch)
+	s.field("Job", r.Job)
+	s.field("Cohort", r.Cohort)
+	s.input(r)
+	if planned {
+		s.gap()
+		s.reconciliation(r)
+		s.gap()
+		s.field("Poison", classes(r.PoisonByClass))
+		s.field("Time", phases(r.SLO.Seconds))
+		s.field("Calls", calls(r))
+		s.field("Partitions", partitions(r))
+		s.field("Cost", cost(r.Usage.CostUSD))
+	}
+	s.steps(v, v.next(r))
+	return s.String()
+}
+
+func (v View) next(r report.Report) []report.Step {
+	if !v.Ephemeral || r.Status.Complete() || r.Status == report.Rejected {
+		return r.Next()
+	}
+	return []report.Step{{
+		Why: "The ledger ends with this command, so running the file again sends every item again. " +
+			"To review and resume batches, keep a stack up",
+		Args: []string{"local"},
+	}}
+}
+
+func headline(r report.Report) string {
+	status := strings.ToUpper(strings.ReplaceAll(string(r.Status), "_", " "))
+	switch {
+	case r.Reason != "":
+		return status + ": " + r.Reason
+	case r.Status == report.Succeeded:
+		return status + ": every item is accounted for"
+	default:
+		return status
+	}
+}
+
+func progress(r report.Report) string {
+	done := r.Items.Total - r.Items.Pending - r.Items.Retrying
+	return fmt.Sprintf("%s of %s worked (%s)", human.Count(done), human.Counted(r.Items.Total, "item"), human.Percent(done, r.Items.Total))
+}
+
+func (s *sheet) capacity(c report.Capacity) {
+	if c.BoundBy != "" {
+		s.field("Capacity", fmt.Sprintf("%s items/s allowed by %s; %s needed",
+			human.Number(c.AllowedRate), c.Binding(), human.Number(c.RequiredRate)))
+	}
+	s.field("Advice", c.Advice)
+}
+
+func (s *sheet) input(r report.Report) {
+	if r.ContentSHA256 == "" {
+		s.field("Input", r.Source)
+		return
+	}
+	s.field("Input", fmt.Sprintf("%s (%s)", r.Source, human.Bytes(r.SourceBytes)))
+	s.field("SHA-256", r.ContentSHA256)
+}
+
+// reconciliation leaves out states that hold nothing. Amounts are written as in
+// the JSON report, so that they can be searched for and pasted.
+func (s *sheet) reconciliation(r report.Report) {
+	rows := [][]string{{"", "total"}, {"Items", human.Count(r.Items.Total)}}
+	for _, a := range r.Amounts {
+		rows = append(rows, []string{a.Label(), a.Total.String()})
+	}
+	for i, count := range r.Items.ByState() {
+		holdsMoney := slices.ContainsFunc(r.Amounts, func(a report.Amounts) bool { return !a.ByState()[i].IsZero() })
+		if count == 0 && !holdsMoney && (report.States[i] != "delivered" || r.Status == "") {
+			continue
+		}
+		rows[0] = append(rows[0], report.States[i])
+		rows[1] = append(rows[1], human.Count(count))
+		for j, a := range r.Amounts {
+			rows[2+j] = append(rows[2+j], a.ByState()[i].String())
+		}
+	}
+	rows[0][0] = strings.Repeat(" ", 10)
+	s.table("l", rows)
+}
+
+func classes(byClass map[string]int64) string {
+	var parts []string
+	for _, class := range slices.Sorted(maps.Keys(byClass)) {
+		if n := byClass[class]; n > 0 {
+			parts = append(parts, human.Count(n)+" "+class)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func phases(seconds report.Seconds) string {
+	var parts []string
+	for i, s := range seconds.ByPhase() {
+		if s > 0 {
+			parts = append(parts, report.Phases[i]+" "+human.Seconds(s))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return human.Seconds(seconds.Total()) + ": " + strings.Join(parts, ", ")
+}
+
+func calls(r report.Report) string {
+	line, d := human.Count(r.Usage.SinkCalls), r.Durations
+	if d.Count > 0 {
+		line += fmt.Sprintf("; median %s, 99th percentile %s, longest %s", human.Seconds(d.P50), human.Seconds(d.P99), human.Seconds(d.Max))
+	}
+	return line
+}
+
+func partitions(r report.Report) string {
+	p := r.Partitions
+	line := fmt.Sprintf("%s of %s done, skew %.2f", human.Count(p.Done), human.Count(p.Count), p.Skew)
+	if n := r.Usage.LeaseTakeovers; n > 0 {
+		line += ", " + human.Counted(n, "takeover")
+	}
+	return line
+}
+
+func cost(usd string) string {
+	if usd == "" {
+		return ""
+	}
+	return "about " + usd + " USD"
+}
