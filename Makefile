@@ -1,0 +1,47 @@
+# `make help` lists every target that has a `## ` comment, those in test/*.mk too.
+
+GO ?= go
+TOOLS := $(CURDIR)/.tools
+GOLANGCI_LINT_VERSION := 2.15.0
+
+# A prefix for any test command: whatever the caller's shell holds, nothing under it can reach an AWS account.
+SAFE_AWS := env -u AWS_PROFILE -u AWS_DEFAULT_PROFILE -u AWS_SESSION_TOKEN \
+	AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1 \
+	AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null \
+	AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1
+
+# The race detector needs cgo, which Go turns off where there is no C compiler.
+RACE ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test vet lint clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/sluice
+	$(GO) build -o bin/sluice ./cmd/sluice
+
+demo: build ## Run a sample batch on the embedded stack
+	bin/sluice demo
+
+test: ## Run the tests, with the race detector where cgo allows
+	$(SAFE_AWS) $(GO) test $(RACE) ./...
+
+vet: ## Run go vet
+	$(GO) vet -tags deploy ./...
+
+# A golangci-lint on PATH is used only if it is the pinned version.
+GOLANGCI_LINT := $(if $(filter $(GOLANGCI_LINT_VERSION) v$(GOLANGCI_LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),\
+	$(shell command -v golangci-lint),$(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint)
+
+$(TOOLS)/golangci-lint-%/golangci-lint:
+	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint, installing it if need be
+	$(GOLANGCI_LINT) run ./...
+
+clean: ## Remove what was built and the tools that were installed
+	rm -rf bin .aws-sam $(TOOLS)
+
+include $(wildcard test/*.mk)

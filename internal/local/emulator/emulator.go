@@ -1,0 +1,100 @@
+// Package emulator owns the process's one copy of kumo, and the corrections
+// that make it behave like AWS where Sluice depends on that. kumo keeps its
+// state in package variables, so a process is one account: all its stacks share
+// the emulator, and are told apart by their names.
+package emulator
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"sync"
+
+	"github.com/sivchari/kumo"
+
+	"github.com/sluice/sluice/internal/local/emulator/hush"
+)
+
+// Where kumo says that everything is.
+const (
+	Region  = "us-east-1"
+	Account = "000000000000"
+)
+
+// selfAddress is where one kumo service calls another, whatever kumo listens on.
+const selfAddress = "localhost:4566"
+
+func init() { hush.Restore() }
+
+// Emulator serves the AWS APIs.
+type Emulator struct {
+	kumo      http.Handler
+	functions sync.Map // function name -> http.Handler
+}
+
+// Shared returns the process's emulator. From its first call on, requests to
+// localhost:4566 through http.DefaultTransport go to the emulator.
+var Shared = sync.OnceValues(func() (*Emulator, error) {
+	// kumo offers only a listening server. Taking its handler saves a proxy hop
+	// on every call, and leaves no second port open.
+	server := kumo.NewServer()
+	defer server.Close()
+	field := reflect.ValueOf(server).Elem().FieldByName("httpServer")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*httptest.Server]() {
+		return nil, errors.New("this version of kumo does not keep its handler where Sluice expects it")
+	}
+	e := &Emulator{kumo: (*httptest.Server)(field.UnsafePointer()).Config.Handler}
+
+	transport, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return nil, errors.New("http.DefaultTransport has been replaced, so kumo's calls to itself cannot be redirected")
+	}
+	transport.RegisterProtocol("http", selfCalls{e})
+	return e, nil
+})
+
+// ServeHTTP answers a call to any of the emulated services.
+func (e *Emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if function := e.invoked(r); function != nil {
+		function.ServeHTTP(w, r)
+		return
+	}
+	if correct, ok := corrections[r.Header.Get("X-Amz-Target")]; ok {
+		if err := rewrite(r, correct); err != nil {
+			refuse(w, err)
+			return
+		}
+	}
+	e.kumo.ServeHTTP(w, r)
+}
+
+// Do answers a request without a network. It makes the emulator an SDK's HTTP client.
+func (e *Emulator) Do(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	defer func() { _ = r.Body.Close() }()
+	recorder := httptest.NewRecorder()
+	e.ServeHTTP(recorder, r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return recorder.Result(), nil
+}
+
+// selfCalls carries the requests that kumo makes of itself.
+type selfCalls struct{ emulator *Emulator }
+
+func (s selfCalls) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Host != selfAddress {
+		return nil, http.ErrSkipAltProtocol
+	}
+	response, err := s.emulator.Do(r)
+	// kumo's Step Functions takes every 200 from Lambda for success.
+	if err == nil && response.Header.Get("X-Amz-Function-Error") != "" {
+		response.StatusCode = http.StatusInternalServerError
+	}
+	return response, err
+}

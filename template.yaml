@@ -1,0 +1,962 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Sluice pushes a file of records through a limited downstream by a deadline, and accounts for every one.
+
+Parameters:
+  MaxWorkers:
+    Type: Number
+    Default: 40
+    MinValue: 1
+    MaxValue: 40
+    Description: Most workers that one batch runs at once. Use 4 on an account whose Lambda concurrency is 10.
+  RetryConcurrency:
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+    Description: Most invocations of the retry function at once.
+  WorkerMemoryMB:
+    Type: Number
+    Default: 512
+    MinValue: 256
+    MaxValue: 10240
+    Description: Memory of the worker and retry functions.
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: The functions' processor. Give `sam build` the same value.
+
+  SourceBucketArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Other buckets that inputs may be read from.
+  SinkFunctionArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Lambda functions that jobs may use as sinks.
+  SinkTableArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: DynamoDB tables that jobs may use as sinks.
+  SinkQueueArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: SQS queues that jobs may use as sinks.
+  EventBusName:
+    Type: String
+    Default: default
+    AllowedPattern: "[A-Za-z0-9._/-]+"
+    Description: An existing EventBridge bus that takes status events.
+
+  KmsKeyArn:
+    Type: String
+    Default: ""
+    Description: A key of your own for the table, bucket, queues, topic and logs. Empty uses AWS's keys.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Subnets for the two functions that call sinks. Empty runs them outside any VPC.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Security groups to go with SubnetIds.
+
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long logs are kept.
+  RecordRetentionDays:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: How long snapshots, receipts and reports are kept; 0 is for ever. It must exceed every job's input.remember.
+
+  RoundSeconds:
+    Type: Number
+    Default: 60
+    MinValue: 1
+    MaxValue: 840
+    Description: How long workers run before they checkpoint and the batch is reconciled.
+  PlanSeconds:
+    Type: Number
+    Default: 600
+    MinValue: 1
+    MaxValue: 840
+    Description: How long one invocation of the planner scans before it saves its place.
+  ExecutionSeconds:
+    Type: Number
+    Default: 43200
+    MinValue: 1
+    Description: How long an execution runs before it hands the batch to a successor.
+  MonitorSchedule:
+    Type: String
+    Default: rate(1 minute)
+    Description: How often the monitor projects deadlines and restarts batches whose execution died.
+  TaskTimeoutSeconds:
+    Type: Number
+    Default: 900
+    MinValue: 1
+    MaxValue: 900
+    Description: Timeout of the plan, worker and reconcile functions. It must exceed RoundSeconds and PlanSeconds.
+  AdmitTimeoutSeconds:
+    Type: Number
+    Default: 300
+    MinValue: 1
+    MaxValue: 300
+    Description: Timeout of the admit function.
+  StartTimeoutSeconds:
+    Type: Number
+    Default: 60
+    MinValue: 1
+    MaxValue: 900
+    Description: Timeout of the start function.
+  MonitorTimeoutSeconds:
+    Type: Number
+    Default: 55
+    MinValue: 1
+    MaxValue: 900
+    Description: Timeout of the monitor function.
+  RetryTimeoutSeconds:
+    Type: Number
+    Default: 180
+    MinValue: 1
+    MaxValue: 900
+    Description: Timeout of the retry function.
+  RetryVisibilitySeconds:
+    Type: Number
+    Default: 1081
+    MinValue: 1
+    MaxValue: 43200
+    Description: Visibility timeout of the retry queue. AWS advises six times RetryTimeoutSeconds, plus one.
+
+Conditions:
+  HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBucketArns], ""]]
+  HasSinkFunctions: !Not [!Equals [!Join ["", !Ref SinkFunctionArns], ""]]
+  HasSinkTables: !Not [!Equals [!Join ["", !Ref SinkTableArns], ""]]
+  HasSinkQueues: !Not [!Equals [!Join ["", !Ref SinkQueueArns], ""]]
+  ExpiresRecords: !Not [!Equals [!Ref RecordRetentionDays, "0"]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 512
+    LoggingConfig: {LogGroup: !Ref LogGroup}
+    Environment:
+      # The Settings parameter below repeats these for the command line.
+      Variables:
+        SLUICE_STACK: !Ref AWS::StackName
+        SLUICE_TABLE: !Ref Table
+        SLUICE_BUCKET: !Ref Bucket
+        SLUICE_RETRY_QUEUE: !Ref RetryQueue
+        SLUICE_DEAD_LETTER_QUEUE: !Ref DeadLetterQueue
+        SLUICE_STATE_MACHINE: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+        SLUICE_EVENT_BUS: !Ref EventBusName
+        SLUICE_MAX_RECEIVES: "5"
+        SLUICE_ROUND_SECONDS: !Ref RoundSeconds
+        SLUICE_PLAN_SECONDS: !Ref PlanSeconds
+        SLUICE_EXECUTION_SECONDS: !Ref ExecutionSeconds
+        SLUICE_MAX_WORKERS: !Ref MaxWorkers
+        SLUICE_WORKER_MEMORY_MB: !Ref WorkerMemoryMB
+
+Resources:
+  # ---- Data. The table and the bucket outlive the stack.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: !If [HasKey, {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}, !Ref "AWS::NoValue"]
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      VersioningConfiguration: {Status: Enabled}
+      NotificationConfiguration:
+        EventBridgeConfiguration: {EventBridgeEnabled: true}
+      OwnershipControls:
+        Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - !If
+            - HasKey
+            - BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn}
+            - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      LifecycleConfiguration:
+        Rules:
+          # The planner reads the version that a submission pinned, so an overwritten input must linger.
+          - Id: leftovers
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
+            ExpiredObjectDeleteMarker: true
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}
+          - {Id: uploads, Status: Enabled, Prefix: uploads/, ExpirationInDays: 30}
+          - !If [ExpiresRecords, {Id: snapshots, Status: Enabled, Prefix: snapshots/, ExpirationInDays: !Ref RecordRetentionDays}, !Ref "AWS::NoValue"]
+          - !If [ExpiresRecords, {Id: receipts, Status: Enabled, Prefix: receipts/, ExpirationInDays: !Ref RecordRetentionDays}, !Ref "AWS::NoValue"]
+          - !If [ExpiresRecords, {Id: reports, Status: Enabled, Prefix: reports/, ExpirationInDays: !Ref RecordRetentionDays}, !Ref "AWS::NoValue"]
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: TlsOnly
+            Effect: Deny
+            Principal: "*"
+            Action: "s3:*"
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
+  Settings:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Name: !Sub "/sluice/${AWS::StackName}/settings"
+      Description: How the sluice command finds this stack.
+      Type: String
+      Value: !Sub |
+        {
+          "SLUICE_STACK": "${AWS::StackName}",
+          "SLUICE_TABLE": "${Table}",
+          "SLUICE_BUCKET": "${Bucket}",
+          "SLUICE_RETRY_QUEUE": "${RetryQueue}",
+          "SLUICE_DEAD_LETTER_QUEUE": "${DeadLetterQueue}",
+          "SLUICE_STATE_MACHINE": "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}",
+          "SLUICE_EVENT_BUS": "${EventBusName}",
+          "SLUICE_MAX_RECEIVES": "5",
+          "SLUICE_ROUND_SECONDS": "${RoundSeconds}",
+          "SLUICE_PLAN_SECONDS": "${PlanSeconds}",
+          "SLUICE_EXECUTION_SECONDS": "${ExecutionSeconds}",
+          "SLUICE_MAX_WORKERS": "${MaxWorkers}",
+          "SLUICE_WORKER_MEMORY_MB": "${WorkerMemoryMB}"
+        }
+
+  # ---- Queues, logs and alarms.
+
+  RetryQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: !Ref RetryVisibilitySeconds
+      # maxReceiveCount must equal SLUICE_MAX_RECEIVES.
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5}
+      SqsManagedSseEnabled: !If [HasKey, !Ref AWS::NoValue, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref "AWS::NoValue"]
+
+  # Poison items only. A message's age counts from the retry queue, so this keeps it as long as SQS can.
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: !If [HasKey, !Ref AWS::NoValue, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref "AWS::NoValue"]
+
+  # Events that could not be delivered to the start function, or that it failed three times.
+  FailedEventsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: !If [HasKey, !Ref AWS::NoValue, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref "AWS::NoValue"]
+
+  FailedEventsQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref FailedEventsQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: "sqs:SendMessage"
+            Resource: !GetAtt FailedEventsQueue.Arn
+            Condition: {ArnEquals: {"aws:SourceArn": !GetAtt InboxRule.Arn}}
+
+  # One group for all functions, so that one query follows a batch from start to finish.
+  LogGroup:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub "/sluice/${AWS::StackName}"
+      RetentionInDays: !Ref LogRetentionDays
+      KmsKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref "AWS::NoValue"]
+
+  # CloudWatch cannot publish to a topic under AWS's own key, so it is encrypted only with yours.
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref "AWS::NoValue"]
+
+  # ---- The workflow. No function reserves concurrency, which a new account has none of to spare.
+
+  # Functions name the state machine by its fixed name: a reference would be a cycle.
+  StateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Ref AWS::StackName
+      Role: !GetAtt StateMachineRole.Arn
+      DefinitionUri: statemachine/sluice.asl.json
+      DefinitionSubstitutions:
+        PlanFunctionArn: !GetAtt PlanFunction.Arn
+        AdmitFunctionArn: !GetAtt AdmitFunction.Arn
+        WorkerFunctionArn: !GetAtt WorkerFunction.Arn
+        ReconcileFunctionArn: !GetAtt ReconcileFunction.Arn
+
+  StartFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-start"
+      Description: Records a submission and starts its execution.
+      CodeUri: functions/start
+      Role: !GetAtt StartRole.Arn
+      Timeout: !Ref StartTimeoutSeconds
+      EventInvokeConfig:
+        MaximumRetryAttempts: 2
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt FailedEventsQueue.Arn}
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-plan"
+      Description: Scans the input into partitions and a manifest.
+      CodeUri: functions/plan
+      Role: !GetAtt PlanRole.Arn
+      Timeout: !Ref TaskTimeoutSeconds
+      # A whole processor, since parsing is the work.
+      MemorySize: 1769
+
+  AdmitFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-admit"
+      Description: Chooses the partitions and the concurrency of a round.
+      CodeUri: functions/admit
+      Role: !GetAtt AdmitRole.Arn
+      Timeout: !Ref AdmitTimeoutSeconds
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-worker"
+      Description: Delivers one partition's items to the sink.
+      CodeUri: functions/worker
+      Role: !GetAtt WorkerRole.Arn
+      Timeout: !Ref TaskTimeoutSeconds
+      MemorySize: !Ref WorkerMemoryMB
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref "AWS::NoValue"]
+
+  RetryFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-retry"
+      Description: Makes later attempts at items that failed.
+      CodeUri: functions/retry
+      Role: !GetAtt RetryRole.Arn
+      Timeout: !Ref RetryTimeoutSeconds
+      MemorySize: !Ref WorkerMemoryMB
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref "AWS::NoValue"]
+      # Each later attempt is a fresh message to its own queue. The ledger bounds them.
+      RecursiveLoop: Allow
+
+  ReconcileFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-reconcile"
+      Description: Compares the ledger with the manifest and decides the batch's status.
+      CodeUri: functions/reconcile
+      Role: !GetAtt ReconcileRole.Arn
+      Timeout: !Ref TaskTimeoutSeconds
+
+  MonitorFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-monitor"
+      Description: Projects deadlines and restarts batches whose execution died.
+      CodeUri: functions/monitor
+      Role: !GetAtt MonitorRole.Arn
+      Timeout: !Ref MonitorTimeoutSeconds
+      # The next tick does the same work, so a failed or late one is dropped.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+
+  # ---- Triggers.
+
+  InboxRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: An object under inbox/ starts a batch.
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created]
+        detail:
+          bucket: {name: [!Ref Bucket]}
+          object: {key: [{prefix: inbox/}]}
+      Targets:
+        - Id: start
+          Arn: !GetAtt StartFunction.Arn
+          DeadLetterConfig: {Arn: !GetAtt FailedEventsQueue.Arn}
+
+  InboxPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref StartFunction
+      Action: "lambda:InvokeFunction"
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt InboxRule.Arn
+
+  MonitorRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Runs the monitor.
+      ScheduleExpression: !Ref MonitorSchedule
+      Targets:
+        - {Id: monitor, Arn: !GetAtt MonitorFunction.Arn}
+
+  MonitorPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref MonitorFunction
+      Action: "lambda:InvokeFunction"
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt MonitorRule.Arn
+
+  RetryMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref RetryFunction
+      EventSourceArn: !GetAtt RetryQueue.Arn
+      BatchSize: 50
+      MaximumBatchingWindowInSeconds: 1
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      ScalingConfig: {MaximumConcurrency: !Ref RetryConcurrency}
+
+  # ---- Roles. Without s3:ListBucket a missing object is a 403, so it is granted wherever absence is expected.
+
+  FunctionPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What every Sluice function needs.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Logs
+            Effect: Allow
+            Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+            Resource: !GetAtt LogGroup.Arn
+          - !If
+            - HasKey
+            - Sid: Key
+              Effect: Allow
+              Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+              Resource: !Ref KmsKeyArn
+            - !Ref AWS::NoValue
+
+  SinkPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What the functions that call sinks need.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Secrets
+            Effect: Allow
+            Action: ["secretsmanager:GetSecretValue"]
+            Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:sluice/*"
+          - Sid: SecretParameters
+            Effect: Allow
+            Action: ["ssm:GetParameter"]
+            Resource: !Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/secrets/*"
+          - !If
+            - HasSinkFunctions
+            - Sid: SinkFunctions
+              Effect: Allow
+              Action: ["lambda:InvokeFunction"]
+              Resource: !Ref SinkFunctionArns
+            - !Ref AWS::NoValue
+          - !If
+            - HasSinkTables
+            - Sid: SinkTables
+              Effect: Allow
+              Action: ["dynamodb:PutItem"]
+              Resource: !Ref SinkTableArns
+            - !Ref AWS::NoValue
+          - !If
+            - HasSinkQueues
+            - Sid: SinkQueues
+              Effect: Allow
+              Action: ["sqs:SendMessage"]
+              Resource: !Ref SinkQueueArns
+            - !Ref AWS::NoValue
+          # Lambda requires these on every resource.
+          - !If
+            - InVpc
+            - Sid: NetworkInterfaces
+              Effect: Allow
+              Action:
+                - ec2:CreateNetworkInterface
+                - ec2:DeleteNetworkInterface
+                - ec2:DescribeNetworkInterfaces
+                - ec2:DescribeSubnets
+                - ec2:AssignPrivateIpAddresses
+                - ec2:UnassignPrivateIpAddresses
+              Resource: "*"
+            - !Ref AWS::NoValue
+
+  StartRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: start
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadInputs
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:GetObjectVersion"]
+                Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/uploads/*"]
+              - Sid: ListBucket
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
+              - !If
+                - HasSourceBuckets
+                - Sid: ReadSources
+                  Effect: Allow
+                  Action: ["s3:GetObject", "s3:GetObjectVersion"]
+                  Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
+                - !Ref AWS::NoValue
+              - !If
+                - HasSourceBuckets
+                - Sid: ListSources
+                  Effect: Allow
+                  Action: ["s3:ListBucket"]
+                  Resource: !Ref SourceBucketArns
+                - !Ref AWS::NoValue
+              - Sid: StartExecutions
+                Effect: Allow
+                Action: ["states:StartExecution"]
+                Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+              - Sid: StatusEvents
+                Effect: Allow
+                Action: ["events:PutEvents"]
+                Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+              - Sid: FailedEvents
+                Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt FailedEventsQueue.Arn
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: plan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadInputs
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:GetObjectVersion"]
+                Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/uploads/*"]
+              - Sid: ListBucket
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
+              - !If
+                - HasSourceBuckets
+                - Sid: ReadSources
+                  Effect: Allow
+                  Action: ["s3:GetObject", "s3:GetObjectVersion"]
+                  Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
+                - !Ref AWS::NoValue
+              - !If
+                - HasSourceBuckets
+                - Sid: ListSources
+                  Effect: Allow
+                  Action: ["s3:ListBucket"]
+                  Resource: !Ref SourceBucketArns
+                - !Ref AWS::NoValue
+              - Sid: Snapshots
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              - Sid: StartExecutions
+                Effect: Allow
+                Action: ["states:StartExecution"]
+                Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+              - Sid: StatusEvents
+                Effect: Allow
+                Action: ["events:PutEvents"]
+                Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+
+  AdmitRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: admit
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadSnapshots
+                Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref SinkPolicy]
+      Policies:
+        - PolicyName: worker
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadSnapshots
+                Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              - Sid: WriteReceipts
+                Effect: Allow
+                Action: ["s3:PutObject"]
+                Resource: !Sub "${Bucket.Arn}/receipts/*"
+              - Sid: SendRetries
+                Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt RetryQueue.Arn
+
+  RetryRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref SinkPolicy]
+      Policies:
+        - PolicyName: retry
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadSnapshots
+                Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              - Sid: WriteReceipts
+                Effect: Allow
+                Action: ["s3:PutObject"]
+                Resource: !Sub "${Bucket.Arn}/receipts/*"
+              - Sid: RetryQueue
+                Effect: Allow
+                Action: ["sqs:SendMessage", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:GetQueueAttributes"]
+                Resource: !GetAtt RetryQueue.Arn
+
+  ReconcileRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: reconcile
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadSnapshots
+                Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              - Sid: WriteReports
+                Effect: Allow
+                Action: ["s3:PutObject"]
+                Resource: !Sub "${Bucket.Arn}/reports/*"
+              - Sid: SendRetries
+                Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt RetryQueue.Arn
+              - Sid: StartExecutions
+                Effect: Allow
+                Action: ["states:StartExecution"]
+                Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+              - Sid: StatusEvents
+                Effect: Allow
+                Action: ["events:PutEvents"]
+                Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+
+  MonitorRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: monitor
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Ledger
+                Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem", "dynamodb:DeleteItem"]
+                Resource: !GetAtt Table.Arn
+              - Sid: ReadSnapshots
+                Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              - Sid: StartExecutions
+                Effect: Allow
+                Action: ["states:StartExecution"]
+                Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+              - Sid: DescribeExecutions
+                Effect: Allow
+                Action: ["states:DescribeExecution"]
+                Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}:*"
+              - Sid: StatusEvents
+                Effect: Allow
+                Action: ["events:PutEvents"]
+                Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+              - Sid: ClearDeadLetters
+                Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility"]
+                Resource: !GetAtt DeadLetterQueue.Arn
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: states.amazonaws.com}
+            Action: "sts:AssumeRole"
+            Condition: {StringEquals: {"aws:SourceAccount": !Ref "AWS::AccountId"}}
+      Policies:
+        - PolicyName: tasks
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["lambda:InvokeFunction"]
+                Resource: [!GetAtt PlanFunction.Arn, !GetAtt AdmitFunction.Arn, !GetAtt WorkerFunction.Arn, !GetAtt ReconcileFunction.Arn]
+
+  # ---- Policies to attach to people and their scripts. Each stands alone.
+
+  ReaderPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read Sluice's batches, reports, receipts and poison items.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: FindStack
+            Effect: Allow
+            Action: ["ssm:GetParameter"]
+            Resource: !Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Settings}"
+          - Sid: ReadRecords
+            Effect: Allow
+            Action: ["s3:GetObject"]
+            Resource: [!Sub "${Bucket.Arn}/snapshots/*", !Sub "${Bucket.Arn}/receipts/*", !Sub "${Bucket.Arn}/reports/*"]
+          - Sid: ListBucket
+            Effect: Allow
+            Action: ["s3:ListBucket"]
+            Resource: !GetAtt Bucket.Arn
+          - Sid: Ledger
+            Effect: Allow
+            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"]
+            Resource: !GetAtt Table.Arn
+          - !If
+            - HasKey
+            - Sid: Key
+              Effect: Allow
+              Action: ["kms:Decrypt"]
+              Resource: !Ref KmsKeyArn
+            - !Ref AWS::NoValue
+
+  SubmitterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Store Sluice jobs, submit inputs and read the results.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: FindStack
+            Effect: Allow
+            Action: ["ssm:GetParameter"]
+            Resource: !Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Settings}"
+          - Sid: ReadRecords
+            Effect: Allow
+            Action: ["s3:GetObject"]
+            Resource: [!Sub "${Bucket.Arn}/snapshots/*", !Sub "${Bucket.Arn}/receipts/*", !Sub "${Bucket.Arn}/reports/*"]
+          - Sid: ListBucket
+            Effect: Allow
+            Action: ["s3:ListBucket"]
+            Resource: !GetAtt Bucket.Arn
+          - Sid: Ledger
+            Effect: Allow
+            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+            Resource: !GetAtt Table.Arn
+          - Sid: Inputs
+            Effect: Allow
+            Action: ["s3:PutObject", "s3:AbortMultipartUpload", "s3:GetObject", "s3:GetObjectVersion"]
+            Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/uploads/*"]
+          - Sid: Start
+            Effect: Allow
+            Action: ["lambda:InvokeFunction"]
+            Resource: !GetAtt StartFunction.Arn
+          - Sid: StartExecutions
+            Effect: Allow
+            Action: ["states:StartExecution"]
+            Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+          - Sid: StatusEvents
+            Effect: Allow
+            Action: ["events:PutEvents"]
+            Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+          - !If
+            - HasKey
+            - Sid: Key
+              Effect: Allow
+              Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+              Resource: !Ref KmsKeyArn
+            - !Ref AWS::NoValue
+
+  ReviewerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Pause, resume and cancel Sluice's batches, and review their poison items.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: FindStack
+            Effect: Allow
+            Action: ["ssm:GetParameter"]
+            Resource: !Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Settings}"
+          - Sid: ReadRecords
+            Effect: Allow
+            Action: ["s3:GetObject"]
+            Resource: [!Sub "${Bucket.Arn}/snapshots/*", !Sub "${Bucket.Arn}/receipts/*", !Sub "${Bucket.Arn}/reports/*"]
+          - Sid: ListBucket
+            Effect: Allow
+            Action: ["s3:ListBucket"]
+            Resource: !GetAtt Bucket.Arn
+          - Sid: Ledger
+            Effect: Allow
+            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+            Resource: !GetAtt Table.Arn
+          - Sid: SendRetries
+            Effect: Allow
+            Action: ["sqs:SendMessage"]
+            Resource: !GetAtt RetryQueue.Arn
+          - Sid: StartExecutions
+            Effect: Allow
+            Action: ["states:StartExecution"]
+            Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
+          - Sid: StatusEvents
+            Effect: Allow
+            Action: ["events:PutEvents"]
+            Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+          - !If
+            - HasKey
+            - Sid: Key
+              Effect: Allow
+              Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+              Resource: !Ref KmsKeyArn
+            - !Ref AWS::NoValue
+
+Outputs:
+  Bucket:
+    Description: An upload to inbox/<job>/ starts a batch.
+    Value: !Ref Bucket
+  Table:
+    Description: The ledger.
+    Value: !Ref Table
+  StateMachineArn:
+    Value: !Ref StateMachine
+  StartFunctionArn:
+    Description: The target for your own rules and schedules.
+    Value: !GetAtt StartFunction.Arn
+  DeadLetterQueueUrl:
+    Value: !Ref DeadLetterQueue
+  FailedEventsQueueUrl:
+    Value: !Ref FailedEventsQueue
+  AlarmTopicArn:
+    Description: Subscribe to this to hear of alarms.
+    Value: !Ref AlarmTopic
+  ReaderPolicyArn:
+    Value: !Ref ReaderPolicy
+  SubmitterPolicyArn:
+    Value: !Ref SubmitterPolicy
+  ReviewerPolicyArn:
+    Value: !Ref ReviewerPolicy
