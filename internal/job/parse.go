@@ -1,0 +1,150 @@
+package job
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+)
+
+// MaxFileBytes is the largest job file. The stored form of a job is held to
+// twice that, so that it fits in a ledger record.
+const MaxFileBytes = 64 << 10
+
+// maxBrackets bounds nesting before the YAML parser, whose time and memory grow
+// with the square of it, sees the file.
+const maxBrackets = 4000
+
+// Parse reads a job file and fills in every default. The name is only for
+// messages. Any error is an *Error.
+func Parse(name string, data []byte) (Job, error) {
+	j, err := parse(data)
+	if err != nil {
+		err.File = name
+		return Job{}, err
+	}
+	return j, nil
+}
+
+func parse(data []byte) (Job, *Error) {
+	root, err := document(data)
+	if err != nil {
+		return Job{}, err
+	}
+	d := decoder{lines: map[string]int{}, anchors: map[string]ast.Node{}}
+	j := defaults()
+	if err := d.decode(root, reflect.ValueOf(&j).Elem(), ""); err != nil {
+		return Job{}, err
+	}
+	if len(j.Budgets.Downstreams) == 0 {
+		j.Budgets.Downstreams = []Downstream{{Name: j.Name}}
+		j.Budgets.Downstreams[0].setDefaults()
+	}
+	j.normalize()
+	c := checker{lines: d.lines}
+	c.job(j)
+	if c.err == nil && len(stored(j)) > 2*MaxFileBytes {
+		return Job{}, fault("the job is larger than 128 KB once expanded", "shorten its templates")
+	}
+	return j, c.err
+}
+
+// document returns the root of the file's one YAML document.
+func document(data []byte) (ast.Node, *Error) {
+	switch {
+	case len(data) > MaxFileBytes:
+		return nil, fault("the job file is larger than 64 KB", "check that this is the job file and not the input")
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return nil, fault("the job file is not UTF-8 text", "save it as UTF-8")
+	case bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("- ")) > maxBrackets:
+		return nil, fault(fmt.Sprintf("the job file has more than %d brackets and list entries", maxBrackets), "shorten its templates")
+	}
+	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	file, err := parser.ParseBytes(data, 0)
+	if err != nil {
+		e := fault("not valid YAML", "indent with spaces, give each field once, and quote a value that starts with punctuation such as {{")
+		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
+			e.Line = syntax.GetToken().Position.Line
+			e.Cause += ": " + printable(syntax.GetMessage())
+		}
+		return nil, e
+	}
+	var root ast.Node
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if root != nil {
+			return nil, at(doc.Body, "", fault("a second YAML document starts here", "keep one job in a file"))
+		}
+		root = doc.Body
+	}
+	if root == nil {
+		return nil, fault("the job file is empty", "a job needs at least name and sink")
+	}
+	return root, nil
+}
+
+func defaults() Job {
+	return Job{
+		Input:           Input{Remember: Duration(400 * day), Encoding: "utf-8"},
+		Sink:            Sink{IdempotencyWindow: Duration(day)},
+		Delivery:        AtLeastOnce,
+		Deadline:        Deadline{After: day},
+		Share:           1,
+		Workers:         8,
+		Lease:           Duration(30 * time.Second),
+		CheckpointItems: 500,
+		Retry: Retry{
+			Attempts:   5,
+			Base:       Duration(time.Second),
+			MaxDelay:   Duration(5 * time.Minute),
+			MaxElapsed: Duration(time.Hour),
+			Jitter:     0.2,
+			MaxOutage:  Duration(5 * time.Minute),
+		},
+		Budgets: Budgets{RetryQueue: 10000, Poison: Allowance{Count: 1000}, MemoryMB: 128},
+	}
+}
+
+func (d *Downstream) setDefaults() { d.InFlight, d.MinInFlight = 16, 1 }
+
+// normalize gives one spelling to settings that have several, so that equal
+// jobs have equal digests.
+func (j *Job) normalize() {
+	in := &j.Input
+	in.Format, in.Encoding = strings.ToLower(in.Format), strings.ToLower(in.Encoding)
+	if in.Delimiter == `\t` || strings.EqualFold(in.Delimiter, "tab") {
+		in.Delimiter = "\t"
+	}
+	if h := j.Sink.HTTP; h != nil {
+		h.Method = strings.ToUpper(h.Method)
+	}
+}
+
+// Digest is the SHA-256, in hex, of the job's JSON form.
+func (j Job) Digest() string {
+	sum := sha256.Sum256([]byte(stored(j)))
+	return hex.EncodeToString(sum[:])
+}
+
+// Equal reports whether i and o have the same settings.
+func (i Input) Equal(o Input) bool { return stored(i) == stored(o) }
+
+func stored(v any) string {
+	b, err := json.Marshal(v)
+	if err != nil {
+		panic(fmt.Sprintf("job: a value that Parse would have refused: %v", err))
+	}
+	return string(b)
+}
