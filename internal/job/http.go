@@ -64,6 +64,8 @@ type OAuth struct {
 	ClientID     string `json:"client_id"`
 	ClientSecret Secret `json:"client_secret"`
 	Scopes       List   `json:"scopes,omitempty"`
+	// SecretInBody sends the id and secret as form fields, not as basic authentication.
+	SecretInBody bool `json:"secret_in_body,omitempty"`
 	// Params are further fields of the token request, such as audience.
 	Params map[string]string `json:"params,omitempty"`
 }

@@ -1,0 +1,146 @@
+// Package httpsink owns the sink that is an HTTP API.
+package httpsink
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http"
+	"net/url"
+
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/record"
+	"github.com/sluice/sluice/internal/retry"
+	"github.com/sluice/sluice/internal/sink"
+	"github.com/sluice/sluice/internal/sink/render"
+	"github.com/sluice/sluice/internal/sink/wire"
+)
+
+// The most that is read of a reply.
+const (
+	maxReply      = 1 << 20
+	maxBatchReply = 6 << 20
+)
+
+// Secrets reads credentials. An error that is not a *sink.DeniedError means
+// that the store is down.
+type Secrets interface {
+	Get(ctx context.Context, ref job.Secret) (string, error)
+}
+
+// Sink implements sink.Sink.
+type Sink struct {
+	job    job.Job
+	spec   *job.HTTPSink
+	client *wire.Client
+	auth   *authenticator
+
+	url render.URL
+	// fixedURL is the parsed address, if it is the same for every call.
+	fixedURL     *url.URL
+	fixedHeaders http.Header
+	headers      []header
+	keyHeader    string
+	json         *render.JSON
+	form         render.Form
+	hasBody      bool
+}
+
+// New does no I/O. A nil config trusts the system's roots.
+func New(j job.Job, secrets Secrets, config *tls.Config) (*Sink, error) {
+	s := &Sink{job: j, spec: j.Sink.HTTP, client: wire.NewClient(config)}
+	if err := s.compile(); err != nil {
+		return nil, err
+	}
+	s.auth = newAuthenticator(s.spec, secrets, config)
+	return s, nil
+}
+
+type payload struct {
+	render.Payload
+	url render.Text
+	// headers has an entry for each of the sink's; nil is a header left out.
+	headers []*render.Text
+}
+
+// Prepare implements sink.Sink.
+func (s *Sink) Prepare(r *record.Record) (sink.Payload, error) {
+	scope := render.NewScope(&s.job, r)
+	p := &payload{}
+	if s.fixedURL == nil {
+		p.url = scope.URL(s.url)
+	}
+	for _, h := range s.headers {
+		var value *render.Text
+		if text, present := scope.Text(h.value); present {
+			value = &text
+		}
+		p.headers = append(p.headers, value)
+	}
+	switch {
+	case s.spec.Batch != nil:
+		p.Body, p.Overhead = scope.KeyedJSON(s.json, s.spec.Batch.KeyField), len(",")
+	case s.form != nil:
+		p.Body = scope.Form(s.form)
+	case s.hasBody:
+		p.Body = scope.JSON(s.json)
+	}
+	var err error
+	if p.Content, err = scope.Done(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Fits implements sink.Sink.
+func (s *Sink) Fits(items, bytes int) bool {
+	b := s.spec.Batch
+	return b != nil && items <= b.ItemsPerCall && bytes+len(b.ItemsField)+len(`{"":[]}`) <= b.MaxBytes
+}
+
+// Send implements sink.Sink.
+func (s *Sink) Send(ctx context.Context, call sink.Call) []retry.Outcome {
+	n := len(call.Items)
+	if n == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.spec.Timeout.D())
+	defer cancel()
+
+	req, body, err := s.request(call)
+	if err != nil {
+		return wire.All(n, retry.Outcome{Class: retry.Permanent, Detail: "the request could not be built"})
+	}
+	cred, err := s.auth.get(ctx)
+	if err != nil {
+		return wire.All(n, authFailure(ctx, err))
+	}
+	if cred.header != "" {
+		req.Header[cred.header] = []string{cred.value}
+	}
+	limit := maxReply
+	if s.spec.Batch != nil {
+		limit = maxBatchReply
+	}
+	reply := s.client.Exchange(ctx, req, body, limit)
+
+	outcome := s.classify(ctx, reply)
+	var outcomes []retry.Outcome
+	if b := s.spec.Batch; b != nil && b.Results != nil && outcome.Class == retry.Success {
+		outcomes = s.results(call, reply, cred)
+	} else {
+		s.attach(&outcome, reply.Body, cred)
+		outcomes = wire.All(n, outcome)
+	}
+	for i := range outcomes {
+		if outcomes[i].Class == retry.Unauthorized {
+			s.auth.drop(cred)
+		}
+	}
+	return outcomes
+}
+
+func (s *Sink) attach(o *retry.Outcome, reply []byte, cred *credential) {
+	if keep := s.job.Sink.KeepReplies; keep || o.Class != retry.Success {
+		wire.Attach(o, cred.redact(reply), keep)
+	}
+}

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/retry"
+)
+
+const (
+	// MaxExcerpt is the most of a failed attempt's reply that a reviewer sees.
+	MaxExcerpt = 512
+	// MaxKept is the most of one item's reply that keep_replies stores.
+	MaxKept = 64 << 10
+	// MaxHint caps a sink's request to wait.
+	MaxHint = 24 * time.Hour
+)
+
+// Failure is the outcome of a call whose reply did not arrive whole. ctx is the
+// call's own.
+func Failure(ctx context.Context, r Reply) retry.Outcome {
+	o := retry.Outcome{Class: retry.Transient, Status: r.Status, MayHaveApplied: r.Sent}
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		o.Detail = "cancelled"
+	case !r.Sent:
+		o.Detail, o.Unreachable = "could not connect", true
+		if _, ok := errors.AsType[*net.DNSError](r.Err); ok {
+			o.Detail += ": the host's name did not resolve"
+		} else if _, ok := errors.AsType[*tls.CertificateVerificationError](r.Err); ok {
+			o.Detail += ": the server's certificate is not trusted"
+		}
+	case ctx.Err() != nil:
+		o.Detail = "timed out"
+	default:
+		o.Detail = "the connection broke before a whole reply"
+	}
+	return o
+}
+
+// Unreadable is the outcome of a reply that does not say what became of an item.
+func Unreadable(status int, detail string) retry.Outcome {
+	return retry.Outcome{Class: retry.Transient, Status: status, Detail: detail, MayHaveApplied: true}
+}
+
+// ByStatus applies the standard table.
+func ByStatus(status int, header http.Header) retry.Outcome {
+	class := retry.Permanent
+	switch {
+	case status/100 == 2:
+		class = retry.Success
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable && header.Get("Retry-After") != "":
+		class = retry.Throttled
+	case status == http.StatusRequestTimeout, status == http.StatusConflict, status/100 == 5:
+		class = retry.Transient
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		class = retry.Unauthorized
+	}
+	return As(class, status, header)
+}
+
+// As is the outcome of a reply whose class is settled.
+func As(class retry.Class, status int, header http.Header) retry.Outcome {
+	o := retry.Outcome{Class: class, Status: status, Detail: "HTTP " + strconv.Itoa(status)}
+	if class == retry.Success {
+		return o
+	}
+	o.RetryAfter = retryAfter(header)
+	switch {
+	case status/100 == 2:
+		o.MayHaveApplied = class == retry.Transient
+	case status/100 == 5:
+		o.MayHaveApplied = class != retry.Throttled
+	default: // a 303 points at the result of something done
+		o.MayHaveApplied = status == http.StatusConflict || status == http.StatusSeeOther || status < 200 || status > 599
+	}
+	return o
+}
+
+// retryAfter measures a date by the server's own clock where it gives one.
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
+		return Hint(seconds)
+	}
+	at, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return Hint(at.Sub(now).Seconds())
+}
+
+// Hint turns a sink's request to wait into a duration from 0 to MaxHint.
+func Hint(seconds float64) time.Duration {
+	if seconds > 0 { // false for NaN too
+		return time.Duration(min(seconds, MaxHint.Seconds()) * float64(time.Second))
+	}
+	return 0
+}
+
+// Attach gives o its share of a reply, which must already be free of secrets.
+func Attach(o *retry.Outcome, reply []byte, keep bool) {
+	if o.Class != retry.Success {
+		o.Excerpt = strings.ToValidUTF8(string(reply[:min(len(reply), MaxExcerpt)]), "\ufffd")
+	}
+	if keep && len(reply) > 0 {
+		o.Reply = slices.Clone(reply[:min(len(reply), MaxKept)])
+	}
+}
+
+// All gives each of n items the same outcome.
+func All(n int, o retry.Outcome) []retry.Outcome { return slices.Repeat([]retry.Outcome{o}, n) }
