@@ -10,12 +10,12 @@ import (
 var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 
 // batch arrived some hours before noon, is due in two, and took some minutes (0 if it is open).
-func batch(status report.Status, hoursAgo, minutes time.Duration, items int64) report.Report {
+func batch(status report.Status, hoursAgo, minutes int, items int64) report.Report {
 	r := report.Report{Job: "payouts", Status: status, Items: report.Items{Total: items}}
-	r.SLO.Arrived = noon.Add(-hoursAgo * time.Hour)
+	r.SLO.Arrived = noon.Add(-time.Duration(hoursAgo) * time.Hour)
 	r.SLO.Deadline = r.SLO.Arrived.Add(2 * time.Hour)
 	if minutes > 0 {
-		r.SLO.Finished = new(r.SLO.Arrived.Add(minutes * time.Minute))
+		r.SLO.Finished = new(r.SLO.Arrived.Add(time.Duration(minutes) * time.Minute))
 	}
 	return r
 }

@@ -88,7 +88,12 @@ func judge(r report.Report) verdict {
 	case report.CompletedWithDiscards:
 		return verdict{Class: "discards", Title: "Complete, with discards",
 			Text: "The ledger matches the input, but " + human.Count(r.Items.Discarded) + " of " + items + " will not be delivered by this batch."}
+	default:
+		return incomplete(r, items)
 	}
+}
+
+func incomplete(r report.Report, items string) verdict {
 	v := verdict{Class: "incomplete", Incomplete: true, Title: "NOT COMPLETE: " + strings.ReplaceAll(string(r.Status), "_", " ")}
 	switch open := r.Items.Open(); {
 	case r.Status == report.Mismatch:

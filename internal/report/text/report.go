@@ -12,8 +12,12 @@ import (
 
 // Report answers first whether the batch makes its deadline and what holds it
 // back, then gives the figures, and ends with what to do.
-func (v View) Report(r report.Report) string {
+func (v View) Report(r report.Report) string { return v.Detail(report.Detail{Report: r}) }
+
+// Detail is Report with the batch's history.
+func (v View) Detail(d report.Detail) string {
 	var s sheet
+	r := d.Report
 	s.linef("%s", headline(r))
 	if r.Joined {
 		s.linef("These bytes were submitted before. This is that batch: no new work was made.")
@@ -41,8 +45,21 @@ func (v View) Report(r report.Report) string {
 		s.field("Partitions", partitions(r))
 		s.field("Cost", cost(r.Usage.CostUSD))
 	}
+	s.history(d.History)
 	s.steps(v, v.next(r))
 	return s.String()
+}
+
+func (s *sheet) history(entries []report.Entry) {
+	if len(entries) == 0 {
+		return
+	}
+	rows := [][]string{{"WHEN", "WHAT", "WHO", "WHY"}}
+	for _, e := range entries {
+		rows = append(rows, []string{human.Time(e.At), e.Action, e.Who, e.Why})
+	}
+	s.gap()
+	s.table("llll", rows)
 }
 
 func (v View) next(r report.Report) []report.Step {
