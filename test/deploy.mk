@@ -1,0 +1,36 @@
+# The real SAM CLI, and emulators that are not linked into Sluice. See docs/environments.md.
+
+ASL_VALIDATOR_VERSION := 4.0.0
+ASL_VALIDATOR := $(TOOLS)/asl-validator-$(ASL_VALIDATOR_VERSION)/node_modules/.bin/asl-validator
+
+SAM_ENV := SAM_CLI_TELEMETRY=0 CGO_ENABLED=0 PATH="$(TOOLS)/sam/bin:$$PATH"
+DEPLOY_SUITE := $(GO) test -tags deploy -count 1 -timeout 20m -v ./test/deploy
+
+.PHONY: test-template test-moto test-deploy test-localstack
+
+$(TOOLS)/%/.installed: localstack/tools/%.txt
+	rm -rf $(@D)
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(ASL_VALIDATOR):
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix $(TOOLS)/asl-validator-$(ASL_VALIDATOR_VERSION) asl-validator@$(ASL_VALIDATOR_VERSION)
+
+test-template: $(TOOLS)/sam/.installed $(ASL_VALIDATOR) ## Validate the template and the state machine, and build them for AWS
+	$(SAFE_AWS) $(SAM_ENV) sam validate --lint
+	$(ASL_VALIDATOR) --json-path statemachine/sluice.asl.json
+	$(SAFE_AWS) $(SAM_ENV) sam build
+
+# One test at a time, because moto's conditional writes are not atomic under a race.
+test-moto: $(TOOLS)/emulators/.installed ## Run the ledger's tests on moto
+	$(SAFE_AWS) localstack/with-emulator moto sh -c \
+		'SLUICE_TEST_DYNAMODB=$$AWS_ENDPOINT_URL $(GO) test -count 1 -p 1 -parallel 1 ./internal/ledger/dynamo/...'
+
+test-deploy: test-template test-moto build ## Those two, then deploy with SAM to MiniStack and run batches there
+	$(SAFE_AWS) $(SAM_ENV) localstack/with-emulator ministack $(DEPLOY_SUITE)
+
+test-localstack: $(TOOLS)/sam/.installed build ## The same deploy and suite on LocalStack (needs Docker)
+	trap 'docker compose --file localstack/compose.yaml down' EXIT; \
+	docker compose --file localstack/compose.yaml up --detach --wait && \
+	$(SAFE_AWS) $(SAM_ENV) AWS_ENDPOINT_URL=http://127.0.0.1:4566 SLUICE_TEST_SINK_HOST=host.docker.internal $(DEPLOY_SUITE)
