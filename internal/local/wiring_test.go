@@ -4,6 +4,7 @@ package local_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	sfntypes "github.com/aws/aws-sdk-go-v2/service/sfn/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -74,6 +76,26 @@ func TestOnlyAnObjectInTheInboxStartsABatch(t *testing.T) {
 	}
 	if err := json.Unmarshal([]byte(f.event("start")), &event); err != nil || event.Detail.Object.Key != key {
 		t.Errorf("start was given the key %q (%v), want %q", event.Detail.Object.Key, err, key)
+	}
+}
+
+func TestAnOverwrittenObjectCanBePinned(t *testing.T) {
+	t.Parallel()
+	f := start(t, local.Options{})
+	client, key := s3.NewFromConfig(f.Config()), aws.String("uploads/a")
+	var versions []*string
+	for _, body := range []string{"old", "newer"} {
+		put := must(client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &f.Bucket, Key: key, Body: strings.NewReader(body)}))(t)
+		versions = append(versions, put.VersionId)
+	}
+	latest := must(client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &f.Bucket, Key: key}))(t)
+	old := must(client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &f.Bucket, Key: key, VersionId: versions[0]}))(t)
+	if aws.ToString(latest.VersionId) != *versions[1] || *latest.ContentLength != 5 || *old.ContentLength != 3 {
+		t.Errorf("the latest is %q, of %d bytes, and the old one has %d", aws.ToString(latest.VersionId), *latest.ContentLength, *old.ContentLength)
+	}
+	var missing *s3types.NotFound
+	if _, err := client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &f.Bucket, Key: aws.String("uploads/b")}); !errors.As(err, &missing) {
+		t.Errorf("a missing object gave %v", err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"strings"
 	"sync"
 
 	"github.com/sivchari/kumo"
@@ -65,6 +66,12 @@ func (e *Emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			refuse(w, err)
 			return
 		}
+	}
+	// kumo's HeadObject neither reports nor honours a version, so an input could
+	// not be pinned. Its GetObject does both, and the server drops the body.
+	if r.Method == http.MethodHead && strings.Contains(strings.Trim(r.URL.Path, "/"), "/") {
+		r = r.Clone(r.Context())
+		r.Method = http.MethodGet
 	}
 	e.kumo.ServeHTTP(w, r)
 }
