@@ -47,7 +47,7 @@ func (o *object) readAmount() error {
 		o.Mark, o.MarkLine = v.Proves, rec.Line
 	}
 	rec.Amount = v.Amount
-	return o.checkSign(v)
+	return o.checkSign(v.Sign)
 }
 
 func (o *object) place(line int64) string {
@@ -58,21 +58,21 @@ func (o *object) place(line int64) string {
 }
 
 // checkSign keeps amounts in different currencies out of one sum.
-func (o *object) checkSign(v amount.Value) error {
+func (o *object) checkSign(sign string) error {
 	rec := &o.record
 	switch {
 	case o.settings.currency >= 0:
-		if rec.Currency == "" && !v.Amount.IsZero() {
+		if rec.Currency == "" && !rec.Amount.IsZero() {
 			o.spoil("the amount has no currency")
-		} else if amount.Contradicts(v.Sign, rec.Currency) {
-			o.spoil("the amount is marked %s but its currency is %s", v.Sign, rec.Currency)
+		} else if amount.Contradicts(sign, rec.Currency) {
+			o.spoil("the amount is marked %s but its currency is %s", sign, rec.Currency)
 		}
-	case v.Sign == "" || v.Sign == *o.sign:
+	case sign == "" || sign == *o.sign:
 	case *o.sign == "":
-		*o.sign = strings.Clone(v.Sign)
+		*o.sign = strings.Clone(sign)
 	default:
 		return &Error{
-			Line: rec.Line, Cause: fmt.Sprintf("this amount is in %s but an earlier one is in %s, and they cannot be added up", v.Sign, *o.sign),
+			Line: rec.Line, Cause: fmt.Sprintf("this amount is in %s but an earlier one is in %s, and they cannot be added up", sign, *o.sign),
 			Setting: "input.currency", Fix: "set input.currency to a column that holds each row's currency, or split the input",
 		}
 	}
@@ -159,7 +159,7 @@ func (o *object) salvageAmount(r *row) {
 		if !amount.IsCurrency(code) {
 			return
 		}
-		o.record.Currency = code
+		o.record.Currency = strings.Clone(code)
 	}
 	o.record.Amount = v.Amount
 }

@@ -28,7 +28,7 @@ func (l *layout) setHeader(cells []string, sample []sampleRow) {
 	}
 }
 
-func cleanName(name string) string { return strings.TrimSpace(strings.TrimPrefix(name, bom)) }
+func cleanName(name string) string { return trim(strings.TrimPrefix(name, bom)) }
 
 // columnNames makes a header's names usable as keys: an empty one becomes
 // column_N, and a repeated one name_2, name_3 and so on.
@@ -40,10 +40,10 @@ func columnNames(header []string) []string {
 	for _, name := range header {
 		taken[name] = true
 	}
-	names, last := make([]string, len(header)), map[string]int{}
+	names, given, last := make([]string, len(header)), map[string]bool{"": true}, map[string]int{}
 	for i, name := range header {
-		if name != "" && last[name] == 0 {
-			names[i], last[name] = name, 1
+		if !given[name] {
+			names[i], given[name] = name, true
 			continue
 		}
 		base := name

@@ -2,9 +2,10 @@ package input
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
+	"math/bits"
 	"strings"
 
 	"github.com/sluice/sluice/internal/record"
@@ -19,8 +20,11 @@ var errMore = errors.New("more data is needed")
 // next rows in doubt.
 type csvSplitter struct {
 	delimiter []byte
-	stops     [256]bool
-	spans     []span
+	// These describe the row that was last split.
+	spans  []span
+	length int
+	stray  bool
+	cut    bool
 }
 
 type span struct {
@@ -28,44 +32,42 @@ type span struct {
 	escaped  bool
 }
 
-func newCSVSplitter(delimiter string) *csvSplitter {
-	s := &csvSplitter{delimiter: []byte(delimiter)}
-	s.stops['\n'], s.stops['\r'], s.stops[delimiter[0]] = true, true, true
-	return s
-}
+func newCSVSplitter(delimiter string) *csvSplitter { return &csvSplitter{delimiter: []byte(delimiter)} }
 
-// split reads the row that data starts with into r, and returns its length and
-// the line ends in it. A fault's Line is left for the caller.
-func (s *csvSplitter) split(data []byte, eof bool, r *row) (n, lines int, err error) {
-	s.spans = s.spans[:0]
-	stray := false
+// split finds the cells of the row that data starts with, and returns its length
+// and the line ends in it. A fault's Line is left for the caller.
+func (s *csvSplitter) split(data []byte, eof bool) (n, lines int, err error) {
+	spans, stray := s.spans[:0], false
+	delimiter := s.delimiter[0]
 	i := 0
 	for {
-		if len(s.spans) == MaxColumns {
+		if len(spans) == MaxColumns {
 			return 0, 0, &Error{Cause: fmt.Sprintf("the row has more than the limit of %d columns", MaxColumns), Fix: "check its line ends"}
 		}
-		cell := span{from: i}
-		if open := s.skipSpaces(data, i); open < len(data) && data[open] == '"' {
-			closing, escaped := closingQuote(data, open+1)
+		cell, quoted := span{from: i}, false
+		if open := skipSpaces(data, i, delimiter); open < len(data) && data[open] == '"' {
+			closing, escaped, inside := closingQuote(data, open+1)
 			if closing < 0 && !eof {
 				return 0, 0, errMore
 			}
 			if closing < 0 {
 				return 0, 0, errUnclosedQuote()
 			}
-			lines += countLines(data[open:closing])
-			after := s.skipSpaces(data, closing+1)
-			if i = s.cellEnd(data, after); i == after {
-				cell = span{open + 1, closing, escaped}
-			} else {
-				cell.to, stray = i, true
-			}
-		} else {
-			i = s.cellEnd(data, i)
-			cell.to = i
+			lines += inside
+			i, quoted = skipSpaces(data, closing+1, delimiter), true
+			cell = span{open + 1, closing, escaped}
 		}
-		s.spans = append(s.spans, cell)
-		if i == len(data) || data[i] == '\n' || data[i] == '\r' {
+		from := i
+		for i = find(data, i, delimiter); i < len(data) && !s.endsCell(data, i); {
+			i = find(data, i+1, delimiter)
+		}
+		if !quoted {
+			cell.to = i
+		} else if i > from {
+			cell, stray = span{from: cell.from - 1, to: i}, true
+		}
+		spans = append(spans, cell)
+		if i == len(data) || data[i] != delimiter {
 			break
 		}
 		i += len(s.delimiter)
@@ -80,20 +82,33 @@ func (s *csvSplitter) split(data []byte, eof bool, r *row) (n, lines int, err er
 	case stray && (lines > 0 || bytes.Count(data[:i], []byte(`"`))%2 == 1):
 		return 0, 0, errUnclosedQuote()
 	}
-	r.fault, r.cut = "", n == i
-	if stray {
+	s.spans, s.length, s.stray, s.cut = spans, i, stray, n == i
+	return n, lines + 1, nil
+}
+
+func (s *csvSplitter) endsCell(data []byte, i int) bool {
+	c := data[i]
+	return c == s.delimiter[0] && (c < 0x80 || bytes.HasPrefix(data[i:], s.delimiter)) || c == '\n' || c == '\r'
+}
+
+// fill gives r the row that was last split, from a string that starts with it.
+func (s *csvSplitter) fill(r *row, text string) {
+	r.fault, r.cut, r.size = "", s.cut, s.length
+	if s.stray {
 		r.fault = `a cell has text after its closing quote; a quote inside a quoted cell is written twice ("")`
 	}
-	whole := string(data[:i]) // the row's one allocation
-	r.cells, r.size = r.cells[:0], i
+	cells := r.cells[:0]
 	for _, c := range s.spans {
-		cell := whole[c.from:c.to]
+		cell := text[c.from:c.to]
 		if c.escaped {
 			cell = strings.ReplaceAll(cell, `""`, `"`)
 		}
-		r.cells = append(r.cells, cell)
+		cells = append(cells, cell)
 	}
-	return n, lines + 1, nil
+	if len(cells) < len(r.cells) {
+		clear(r.cells[len(cells):]) // or each could keep an earlier row alive
+	}
+	r.cells = cells
 }
 
 func errUnclosedQuote() *Error {
@@ -103,35 +118,46 @@ func errUnclosedQuote() *Error {
 	}
 }
 
-func (s *csvSplitter) skipSpaces(data []byte, i int) int {
-	for i < len(data) && data[i] == ' ' && !s.stops[' '] {
+func skipSpaces(data []byte, i int, delimiter byte) int {
+	for i < len(data) && data[i] == ' ' && delimiter != ' ' {
 		i++
 	}
 	return i
 }
 
-// cellEnd finds the next delimiter or line end, or the end of data.
-func (s *csvSplitter) cellEnd(data []byte, from int) int {
-	for i, c := range data[from:] {
-		if s.stops[c] && (c < 0x80 || bytes.HasPrefix(data[from+i:], s.delimiter)) {
-			return from + i
+// find returns the first index from i on of c or of a control character up to
+// CR, or the end of data. It tests eight bytes at once: subtracting from each
+// byte borrows, and so sets its top bit, first at a byte that is smaller.
+func find(data []byte, i int, c byte) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		same := word ^ ones*uint64(c)
+		if hits := ((same-ones)&^same | (word-ones*('\r'+1))&^word) & tops; hits != 0 {
+			return i + bits.TrailingZeros64(hits)/8
 		}
 	}
-	return len(data)
+	for i < len(data) && data[i] != c && data[i] > '\r' {
+		i++
+	}
+	return i
 }
 
-// closingQuote finds the first quote from i on that is not doubled, or -1.
-func closingQuote(data []byte, i int) (at int, escaped bool) {
-	for {
-		j := bytes.IndexByte(data[i:], '"')
-		if j < 0 {
-			return -1, false
+// closingQuote finds the first quote from i on that is not doubled, or -1, and
+// counts the line ends before it.
+func closingQuote(data []byte, i int) (at int, escaped bool, lines int) {
+	for i = find(data, i, '"'); i < len(data); i = find(data, i+1, '"') {
+		switch c := data[i]; {
+		case c == '\r', c == '\n' && data[i-1] != '\r':
+			lines++
+		case c != '"':
+		case i+1 < len(data) && data[i+1] == '"':
+			i, escaped = i+1, true
+		default:
+			return i, escaped, lines
 		}
-		if i += j; i+1 == len(data) || data[i+1] != '"' {
-			return i, escaped
-		}
-		i, escaped = i+2, true
 	}
+	return -1, false, 0
 }
 
 // pastLineEnd steps over the line end at i, if there is enough data to tell
@@ -148,61 +174,4 @@ func pastLineEnd(data []byte, i int, eof bool) (next int, complete bool) {
 		return i + 2, true
 	}
 	return i + 1, true
-}
-
-// csvRows gives the rows of a CSV object that are not blank.
-type csvRows struct {
-	*text
-	splitter *csvSplitter
-}
-
-func (c csvRows) next(r *row) error {
-	for {
-		if err := c.nextOrBlank(r); err != nil || !allBlank(r.cells) {
-			return err
-		}
-	}
-}
-
-func (c csvRows) nextOrBlank(r *row) error {
-	for {
-		if len(c.data) == 0 && c.eof {
-			return io.EOF
-		}
-		n, lines, err := c.splitter.split(c.data, c.eof, r)
-		if err == nil {
-			r.start = c.at
-			err = c.check(n)
-			c.consume(n, lines)
-			return err
-		}
-		if fault, ok := errors.AsType[*Error](err); ok {
-			fault.Line = c.at.Line
-			return fault
-		}
-		if err := c.fill(); err != nil {
-			return err
-		}
-	}
-}
-
-// blank counts Ctrl-Z as nothing: DOS programs end a file with it.
-func blank(cell string) bool { return cell == "\x1a" || strings.TrimSpace(cell) == "" }
-
-func allBlank(cells []string) bool {
-	for _, cell := range cells {
-		if !blank(cell) {
-			return false
-		}
-	}
-	return true
-}
-
-func countFilled(cells []string) (n int) {
-	for _, cell := range cells {
-		if !blank(cell) {
-			n++
-		}
-	}
-	return n
 }

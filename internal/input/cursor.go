@@ -26,11 +26,11 @@ func newCursor(r rows, footer int) *cursor {
 // next returns a row that is valid until the next call, or io.EOF.
 func (c *cursor) next() (r *row, last bool, err error) {
 	for !c.ended && c.count < len(c.ring) {
-		slot := &c.ring[(c.head+c.count)%len(c.ring)]
-		if err := c.rows.next(slot); errors.Is(err, io.EOF) {
-			c.ended = true
-			break
-		} else if err != nil {
+		slot := &c.ring[c.wrap(c.head+c.count)]
+		if err := c.rows.next(slot); err != nil {
+			if c.ended = errors.Is(err, io.EOF); c.ended {
+				break
+			}
 			return nil, false, err
 		}
 		c.count++
@@ -45,8 +45,15 @@ func (c *cursor) next() (r *row, last bool, err error) {
 		return nil, false, io.EOF
 	}
 	r = &c.ring[c.head]
-	c.head, c.count, c.bytes = (c.head+1)%len(c.ring), c.count-1, c.bytes-r.size
+	c.head, c.count, c.bytes = c.wrap(c.head+1), c.count-1, c.bytes-r.size
 	return r, c.count == 0, nil
+}
+
+func (c *cursor) wrap(i int) int {
+	if i >= len(c.ring) {
+		return i - len(c.ring)
+	}
+	return i
 }
 
 // position is where the first row that was not handed out starts.

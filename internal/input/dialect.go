@@ -63,7 +63,7 @@ func (l *layout) readHeader(t *text, s *settings) error {
 	}
 
 	// With no header in the sample, reading on finds the fault that cut it short.
-	c, header := csvRows{t, newCSVSplitter(l.Delimiter)}, new(row)
+	c, header := newCSVRows(t, l.Delimiter), new(row)
 	number := 0
 	for number < max(l.HeaderRow, skip+1) || s.HeaderRow == 0 && allBlank(header.cells) {
 		err := c.nextOrBlank(header)
@@ -121,10 +121,11 @@ func sample(t *text, delimiter string, skip int) (rows []sampleRow) {
 	splitter, data := newCSVSplitter(delimiter), t.data
 	var r row
 	for number, cells := 1, 0; len(data) > 0 && len(rows) < sampleRows && cells < sampleCells; number++ {
-		n, _, err := splitter.split(data, t.eof, &r)
+		n, _, err := splitter.split(data, t.eof)
 		if err != nil {
 			break
 		}
+		splitter.fill(&r, string(data[:n]))
 		data = data[n:]
 		if number > skip && !allBlank(r.cells) {
 			rows = append(rows, sampleRow{number, slices.Clone(r.cells)})

@@ -54,16 +54,16 @@ func newPicker(s *settings, l *layout, names []string) (*picker, error) {
 // pick fills p.fields from r. If the row's shape is wrong it says how, and the
 // fields are absent.
 func (p *picker) pick(r *row) (fault string) {
+	if fault = r.fault; fault == "" && r.cells != nil {
+		if fault = p.pickCells(r); fault == "" {
+			return ""
+		}
+	}
 	clear(p.fields)
-	switch {
-	case r.fault != "":
-		return r.fault
-	case p.layout.Format == formatCSV:
-		return p.pickCells(r)
-	case len(p.wanted) > 0:
+	if fault == "" && len(p.wanted) > 0 {
 		return p.pickMembers(r.json)
 	}
-	return ""
+	return fault
 }
 
 func (p *picker) pickCells(r *row) (fault string) {
@@ -72,6 +72,7 @@ func (p *picker) pickCells(r *row) (fault string) {
 		if n < len(header) || n > p.layout.Width || !allBlank(r.cells[len(header):]) {
 			return fmt.Sprintf("the row has %d cells but the header names %d columns", n, len(header))
 		}
+		clear(r.cells[len(header):])
 		r.cells = r.cells[:len(header)]
 	}
 	if repeatsHeader(r.cells, header) {

@@ -11,9 +11,7 @@ import (
 
 // above is what the rows so far have been like, to tell a footer from them.
 type above struct {
-	Sum money.Amount `json:"sum"`
-	// Amounts counts the rows whose amount is not zero.
-	Amounts int64 `json:"amounts"`
+	Sum sum `json:"sum"`
 	// A row's key is its id, or else its first cell. These say whether some key
 	// was blank, and whether some key had no digit.
 	BlankKey bool `json:"blank_key,omitempty"`
@@ -23,6 +21,33 @@ type above struct {
 	Thin bool `json:"thin,omitempty"`
 	Full bool `json:"full,omitempty"`
 }
+
+// sum is Rest + Units / 10^Scale. Most additions touch only the integer.
+type sum struct {
+	Rest  money.Amount `json:"rest"`
+	Units int64        `json:"units"`
+	Scale int          `json:"scale"`
+	// Terms counts the amounts that were not zero.
+	Terms int64 `json:"terms"`
+}
+
+func (s *sum) add(a *money.Amount) {
+	units, scale, ok := a.Units()
+	if ok && units == 0 {
+		return
+	}
+	s.Terms++
+	switch next := s.Units + units; {
+	case !ok:
+		s.Rest = s.Rest.Add(*a)
+	case scale != s.Scale || next < s.Units != (units < 0):
+		s.Rest, s.Units, s.Scale = s.total(), units, scale
+	default:
+		s.Units = next
+	}
+}
+
+func (s *sum) total() money.Amount { return s.Rest.Add(money.New(s.Units, s.Scale)) }
 
 // totalWords label a total, in lower case.
 var totalWords = []string{
@@ -55,9 +80,9 @@ func (o *object) checkFooter(r *row, last bool) error {
 	thin := len(r.cells) > 0 && others <= 1
 	note := thin && others == 1 && rec.Amount.IsZero() && first == r.cells[0] && strings.Count(strings.TrimSpace(first), " ") > 1
 
-	// A labelled total is looked for in every row, as notes may follow it.
-	if o.Records > 1 && (last || mayBeLabel(first)) {
-		isSum := a.Amounts > 0 && !rec.Amount.IsZero() && rec.Amount.Equal(a.Sum)
+	// The plainest totals are looked for in every row, as notes may follow them.
+	if o.Records > 1 && (last || mayBeLabel(first) || thin && others == 0) {
+		isSum := a.Sum.Terms > 0 && !rec.Amount.IsZero() && rec.Amount.Equal(a.Sum.total())
 		oddKey := blankKey && !a.BlankKey || wordKey && !a.WordKey
 		bare := thin && !a.Thin && a.Full
 		exact, prefix := labelled(first)
@@ -65,10 +90,12 @@ func (o *object) checkFooter(r *row, last bool) error {
 		switch {
 		case (exact || prefix) && (isSum || bare), last && (exact || prefix && oddKey):
 			what = "a total"
+		case bare && others == 0 && (last || isSum && a.Sum.Terms > 1):
+			what = "a total"
 		case !last:
-		case isSum && (oddKey && (a.Amounts > 1 || blankKey && len(rec.ID) == 0) || a.Amounts >= manyAmounts || o.hasLabel(r)):
+		case isSum && (oddKey && (a.Sum.Terms > 1 || blankKey && len(rec.ID) == 0) || a.Sum.Terms >= manyAmounts || o.hasLabel(r)):
 			what = "a total: its amount is the sum of those above"
-		case bare && others == 0, blankKey && !a.BlankKey && o.hasLabel(r):
+		case blankKey && !a.BlankKey && o.hasLabel(r):
 			what = "a total"
 		case bare && note && len(r.cells) == len(o.Layout.Header):
 			what = "a note, not a record"
@@ -81,9 +108,7 @@ func (o *object) checkFooter(r *row, last bool) error {
 		}
 	}
 
-	if !rec.Amount.IsZero() {
-		a.Sum, a.Amounts = a.Sum.Add(rec.Amount), a.Amounts+1
-	}
+	a.Sum.add(&rec.Amount)
 	a.BlankKey, a.WordKey = a.BlankKey || blankKey, a.WordKey || wordKey
 	a.Thin, a.Full = a.Thin || thin && !note, a.Full || !thin
 	return nil
@@ -140,7 +165,7 @@ func (o *object) hasLabel(r *row) bool {
 
 // mayBeLabel cheaply rules out most cells that labelled would.
 func mayBeLabel(cell string) bool {
-	cell = strings.TrimSpace(cell)
+	cell = trim(cell)
 	if len(cell) < 3 || len(cell) > 40 {
 		return false
 	}

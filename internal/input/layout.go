@@ -94,7 +94,7 @@ func resumeRows(ctx context.Context, source Source, l *layout, d *digest, at pos
 func (l *layout) rows(t *text) rows {
 	switch l.Format {
 	case formatCSV:
-		return csvRows{t, newCSVSplitter(l.Delimiter)}
+		return newCSVRows(t, l.Delimiter)
 	case formatJSON:
 		return jsonArray{t}
 	}
@@ -115,7 +115,12 @@ func (l *layout) readStart(t *text, s *settings) error {
 		if bytes.HasPrefix(content, []byte("<?xml")) || bytes.HasPrefix(content, []byte("<!")) || bytes.HasPrefix(content, []byte("<html")) {
 			return errFormat("the file is XML or HTML")
 		}
-		l.Format = formatOf(content)
+		if l.Format = formatOf(content); l.Format == formatCSV && hidesJSON(content) {
+			return &Error{
+				Line: 1, Cause: "the file looks like JSON with other text, such as a comment, before it",
+				Setting: "input.format", Fix: "remove that text, or set input.format to csv if that is what it is",
+			}
+		}
 	}
 	switch l.Format {
 	case formatCSV:
@@ -176,6 +181,23 @@ func formatOf(content []byte) string {
 		return formatJSONL
 	}
 	return formatCSV
+}
+
+// hidesJSON reports whether an array or object opens in the first few lines,
+// outside any quoted cell.
+func hidesJSON(content []byte) bool {
+	for range 5 {
+		end := lineEnd(content)
+		line := bytes.TrimSpace(content[:end])
+		if string(line) == "[" || string(line) == "{" || bytes.HasPrefix(line, []byte(`[{"`)) {
+			return true
+		}
+		if bytes.Count(line, []byte(`"`))%2 == 1 {
+			break
+		}
+		content = bytes.TrimLeft(content[end:], jsonSpace)
+	}
+	return false
 }
 
 func errFormat(cause string) *Error {

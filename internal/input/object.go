@@ -31,7 +31,7 @@ type objectState struct {
 // object reads the records of one source.
 type object struct {
 	*objectState
-	ctx      context.Context
+	ctx      context.Context //nolint:containedctx // it governs a stream, whose reads take no context
 	source   Source
 	settings *settings
 	digest   *digest
@@ -43,6 +43,8 @@ type object struct {
 	schema *record.Schema
 	record record.Record
 	id     []string
+	// currency is the last one read, which the next is likely to repeat.
+	currency string
 }
 
 // open starts on the source, or goes on with it if o has a state.
@@ -81,7 +83,8 @@ func (o *object) next() (*record.Record, error) {
 	}
 	o.Records++
 	rec := &o.record
-	*rec = record.Record{Schema: o.schema, Number: o.Records, Line: r.start.Line, ID: o.id, Fault: o.picker.pick(r)}
+	*rec = record.Record{}
+	rec.Schema, rec.Number, rec.Line, rec.ID, rec.Fault = o.schema, o.Records, r.start.Line, o.id, o.picker.pick(r)
 	if o.Layout.Format == formatCSV {
 		rec.Cells = r.cells
 	} else {
@@ -137,7 +140,7 @@ func (o *object) finish() error {
 func (o *object) readID() {
 	for i := range o.id {
 		f := o.picker.fields[i]
-		o.id[i] = strings.TrimSpace(f.text)
+		o.id[i] = trim(f.text)
 		if f.kind == fieldOther {
 			o.id[i] = ""
 			o.spoil("the id %s is neither text nor a number", quote(o.settings.wanted[i].name))
@@ -152,12 +155,15 @@ func (o *object) readCurrency() {
 		return
 	}
 	f := o.picker.fields[o.settings.currency]
-	code, ok := cleanCurrency(f.text)
-	if !ok || f.kind == fieldOther {
-		o.spoil("the currency %s is not a code of at most %d bytes", quote(f.text), MaxCurrencyBytes)
-		return
+	if f.text != o.currency || f.kind == fieldOther {
+		code, ok := cleanCurrency(f.text)
+		if !ok || f.kind == fieldOther {
+			o.spoil("the currency %s is not a code of at most %d bytes", quote(f.text), MaxCurrencyBytes)
+			return
+		}
+		o.currency = strings.Clone(code) // callers keep it as a key, and it must not keep a block
 	}
-	o.record.Currency = code
+	o.record.Currency = o.currency
 }
 
 func cleanCurrency(s string) (code string, ok bool) {

@@ -52,7 +52,7 @@ func (d *digest) load(s savedDigest) error {
 
 // rawReader reads a source from an offset, opening it on first use.
 type rawReader struct {
-	ctx    context.Context
+	ctx    context.Context //nolint:containedctx // it governs a stream, whose reads take no context
 	source Source
 	offset int64
 	digest *digest // nil for a reading that is not hashed
@@ -85,15 +85,19 @@ func (r *rawReader) Read(p []byte) (int, error) {
 		r.digest.add(p[:n], r.offset)
 	}
 	r.offset += int64(n)
-	if err != nil && r.offset < r.source.Size {
+	switch {
+	case err != nil && r.offset < r.source.Size:
 		return n, r.fail(err)
+	case err != nil && !errors.Is(err, io.EOF):
+		// A failed checksum comes with the last bytes, where io.ReadFull would drop it.
+		return 0, r.fail(err)
 	}
 	return n, nil
 }
 
 func (r *rawReader) fail(err error) error {
 	if errors.Is(err, io.EOF) {
-		err = cutShort{err}
+		err = cutShortError{err}
 	}
 	r.failure = fmt.Errorf("read %s at byte %d: %w", r.source.Name, r.offset, err)
 	return r.failure
@@ -106,12 +110,12 @@ func (r *rawReader) close() {
 	}
 }
 
-// cutShort stands for its cause in every way but one: it is not io.EOF, which
+// cutShortError stands for its cause in every way but one: it is not io.EOF, which
 // a caller would take for the end of the input.
-type cutShort struct{ cause error }
+type cutShortError struct{ cause error }
 
-func (e cutShort) Error() string      { return "the object ended early: " + e.cause.Error() }
-func (e cutShort) As(target any) bool { return errors.As(e.cause, target) }
-func (e cutShort) Is(target error) bool {
+func (e cutShortError) Error() string      { return "the object ended early: " + e.cause.Error() }
+func (e cutShortError) As(target any) bool { return errors.As(e.cause, target) }
+func (e cutShortError) Is(target error) bool {
 	return !errors.Is(target, io.EOF) && (errors.Is(target, io.ErrUnexpectedEOF) || errors.Is(e.cause, target))
 }

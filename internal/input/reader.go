@@ -17,7 +17,7 @@ import (
 // concurrent use. After an error it can only be closed; to try again, Open
 // with an earlier State.
 type Reader struct {
-	ctx      context.Context
+	ctx      context.Context //nolint:containedctx // it governs a stream, whose reads take no context
 	sources  []Source
 	settings *settings
 

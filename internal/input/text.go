@@ -35,7 +35,7 @@ type position struct {
 
 // text is a bounded window on an object's content as UTF-8.
 type text struct {
-	ctx      context.Context
+	ctx      context.Context //nolint:containedctx // it governs a stream, whose reads take no context
 	raw      *rawReader
 	unpacker *unpacker
 	in       io.Reader

@@ -99,7 +99,7 @@ var signatures = []struct{ magic, what, fix string }{
 	{"SQLite format 3\x00", "a SQLite database", "export the table as CSV"},
 	{"\x1f\x8b", "compressed twice", "decompress it once"},
 	{"\x28\xb5\x2f\xfd", "compressed twice", "decompress it once"},
-	{parquetMagic + "\x15", "Parquet inside gzip or zstd", "decompress it"},
+	{"PAR1\x15", "Parquet inside gzip or zstd", "decompress it"},
 }
 
 func refuseBinary(head []byte) error {

@@ -45,7 +45,7 @@ const maxText = 200
 
 // Parse reads s under the given mark, which may be Unknown. It allocates only
 // for exponents and for more than 18 digits.
-func Parse(s string, mark Mark) (Value, error) {
+func Parse(s string, mark Mark) (v Value, err error) {
 	s = strings.TrimSpace(s)
 	if len(s) > maxText {
 		return Value{}, ErrSyntax
@@ -60,29 +60,50 @@ func Parse(s string, mark Mark) (Value, error) {
 	if number == "" {
 		return Value{Empty: true}, nil
 	}
-
-	v := Value{Sign: sign}
-	asPoint, pointOK := read(number, '.')
-	asComma, commaOK := read(number, ',')
-	d := asPoint
-	switch {
-	case !pointOK && !commaOK:
-		return Value{}, ErrSyntax
-	case !commaOK:
-		v.Proves = Point
-	case !pointOK:
-		v.Proves, d = Comma, asComma
-	case asPoint.scale != asComma.scale && mark == Unknown:
-		return v, ErrAmbiguous
-	case mark == Comma:
-		d = asComma
+	if whole, ok := strings.CutSuffix(number, "."); ok && !strings.ContainsAny(whole, ".,") {
+		number = whole // "12." is twelve, and proves nothing
 	}
+
+	d, proves, err := readEither(number, mark)
+	if err != nil {
+		return Value{}, err
+	}
+	v.Sign, v.Proves = sign, proves
 	if v.Proves != Unknown && mark != Unknown && v.Proves != mark {
 		return v, ErrOtherMark
 	}
-	var err error
-	v.Amount, err = d.amount(number, negative)
-	return v, err
+	if d.count > 18 || d.exponent != 0 {
+		v.Amount, err = d.long(number, negative)
+		return v, err
+	}
+	if negative {
+		d.units = -d.units
+	}
+	v.Amount = money.New(d.units, d.scale)
+	return v, nil
+}
+
+// readEither reads a number under both marks, and needs mark only if they differ.
+func readEither(number string, mark Mark) (d digits, proves Mark, err error) {
+	likely, other := Point, Comma
+	if mark == Comma {
+		likely, other = Comma, Point
+	}
+	d, ok := read(number, likely[0])
+	if ok && d.scale != 0 && d.scale != 3 {
+		return d, likely, nil // these decimals could not be a group of thousands
+	}
+	switch alternative, otherOK := read(number, other[0]); {
+	case !ok && !otherOK:
+		return d, Unknown, ErrSyntax
+	case !otherOK:
+		return d, likely, nil
+	case !ok:
+		return alternative, other, nil
+	case d.scale != alternative.scale && mark == Unknown:
+		return d, Unknown, ErrAmbiguous
+	}
+	return d, Unknown, nil
 }
 
 // IsNumber reports whether s is a number under either mark.

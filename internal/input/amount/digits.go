@@ -58,6 +58,9 @@ func read(s string, mark byte) (d digits, ok bool) {
 			d.count++
 			d.scale++
 		}
+		if d.scale == 0 {
+			return d, false
+		}
 	}
 	if i < len(s) {
 		if s[i]|0x20 != 'e' || groups > 0 {
@@ -72,13 +75,8 @@ func read(s string, mark byte) (d digits, ok bool) {
 	return d, d.count > 0
 }
 
-func (d digits) amount(text string, negative bool) (money.Amount, error) {
-	if d.count <= 18 && d.exponent == 0 {
-		if negative {
-			d.units = -d.units
-		}
-		return money.New(d.units, d.scale), nil
-	}
+// long makes an amount of a number that does not fit in d.units.
+func (d digits) long(text string, negative bool) (money.Amount, error) {
 	var plain strings.Builder
 	if negative {
 		plain.WriteByte('-')

@@ -14,10 +14,14 @@ import (
 // any order and on either side, each at most once. A dash that stands for
 // nothing gives an empty number.
 func unwrap(s string) (number, sign string, negative, ok bool) {
-	signed := false
+	signed, dash := false, false
 	for s != "" {
 		if isDigit(s[0]) && isDigit(s[len(s)-1]) {
 			return s, sign, negative, true
+		}
+		if s[0] == '$' && sign == "" && len(s) > 1 && isDigit(s[1]) { // the commonest case, without cutSign
+			s, sign = s[1:], "$"
+			continue
 		}
 		first, firstSize := utf8.DecodeRuneInString(s)
 		last, lastSize := utf8.DecodeLastRuneInString(s)
@@ -26,11 +30,9 @@ func unwrap(s string) (number, sign string, negative, ok bool) {
 			s, signed, negative = s[1:len(s)-1], true, true
 		case !signed && (first == '+' || isMinus(first)):
 			s, signed, negative = s[firstSize:], true, first != '+'
-			if s == "" {
-				return "", sign, false, negative
-			}
+			dash = negative
 		case !signed && isMinus(last):
-			s, signed, negative = s[:len(s)-lastSize], true, true
+			s, signed, negative, dash = s[:len(s)-lastSize], true, true, true
 		case sign == "":
 			if sign, s = cutSign(s); sign == "" {
 				return s, "", negative, true
@@ -40,7 +42,7 @@ func unwrap(s string) (number, sign string, negative, ok bool) {
 		}
 		s = strings.TrimSpace(s)
 	}
-	return "", "", false, false
+	return "", sign, false, dash
 }
 
 func isMinus(r rune) bool { return r == '-' || r == '−' || r == '–' }
@@ -70,6 +72,9 @@ var wordSigns = []string{"kr", "Kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "Rp"
 
 func isSign(s string) bool {
 	last, size := utf8.DecodeLastRuneInString(s)
+	if last == '¢' || last == '￠' {
+		return false // a hundredth of what the other amounts count
+	}
 	if last == '$' || unicode.Is(unicode.Sc, last) {
 		country := s[:len(s)-size] // as in US$ and R$
 		return len(country) <= 3 && !strings.ContainsFunc(country, func(r rune) bool { return r < 'A' || r > 'Z' })
