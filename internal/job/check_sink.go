@@ -15,6 +15,7 @@ import (
 
 var (
 	functionPattern = regexp.MustCompile(`^[A-Za-z0-9_.:$-]{1,256}$`)
+	jsonText        = regexp.MustCompile(`^\s*(\[|\{\s*")`)
 	tablePattern    = regexp.MustCompile(`^(arn:[A-Za-z0-9:-]+:table/)?[A-Za-z0-9_.-]{3,255}$`)
 )
 
@@ -65,8 +66,9 @@ func (c *checker) url(path, raw string) {
 	const example = "a whole address such as https://api.example.com/payouts"
 	c.present(path, raw, example)
 	u, err := url.Parse(raw)
-	ok := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !strings.ContainsAny(raw, " #")
-	c.require(ok, path, "is not an http or https address", "give "+example+", with %20 for a space and %23 for #")
+	_, strayPercent := url.PathUnescape(raw) // Parse does not look at the query
+	ok := err == nil && strayPercent == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !strings.ContainsAny(raw, " #")
+	c.require(ok, path, "is not an http or https address", "give "+example+", with %20 for a space, %23 for # and %25 for %")
 	if !ok {
 		return
 	}
@@ -101,9 +103,9 @@ func (c sinkChecker) json(path string, raw json.RawMessage) {
 		return
 	}
 	c.require(json.Unmarshal(raw, &v) == nil, path, "holds a number that is out of range", "quote it to send it as text")
-	_, isText := v.(string)
+	text, _ := v.(string)
 	c.require(v != nil, path, "has no value", "give it fields, or remove it to send the record as it is")
-	c.require(!isText || !strings.HasPrefix(string(raw), `"{\"`), path, "is JSON inside a string", "write the fields as YAML, so that each value is escaped")
+	c.require(!jsonText.MatchString(text), path, "is JSON inside a string", "write the fields as YAML, so that each value is escaped")
 	c.jsonValue(path, v)
 }
 

@@ -15,8 +15,11 @@ import (
 	"github.com/goccy/go-yaml/ast"
 )
 
-// maxNodes bounds a job once its aliases are expanded, and so ends a cycle too.
-const maxNodes = 20000
+// These bound a job once its aliases are expanded, and so end a cycle too.
+const (
+	maxNodes = 20000
+	maxText  = 2 * MaxFileBytes
+)
 
 // decoder fills a Job from a YAML tree, under the names of its JSON form. It
 // takes each scalar as it was spelled, where YAML's own typing would turn the
@@ -24,7 +27,8 @@ const maxNodes = 20000
 type decoder struct {
 	lines   map[string]int
 	anchors map[string]ast.Node
-	nodes   int
+	// nodes and text count what has been read so far.
+	nodes, text int
 }
 
 func at(n ast.Node, path string, e *Error) *Error {
@@ -54,8 +58,8 @@ func index(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 // resolve returns the value that n stands for.
 func (d *decoder) resolve(n ast.Node, path string) (ast.Node, *Error) {
 	for {
-		if d.nodes++; d.nodes > maxNodes {
-			return nil, at(n, "", fault("the job has too many values once its aliases are expanded", "use fewer aliases, and none inside its own anchor"))
+		if d.nodes++; d.nodes > maxNodes || d.text > maxText {
+			return nil, at(n, "", fault("the job is too large once its aliases are expanded", "use fewer aliases, and none inside its own anchor"))
 		}
 		switch v := n.(type) {
 		case *ast.AnchorNode:
@@ -114,7 +118,7 @@ func (d *decoder) decode(n ast.Node, v reflect.Value, path string) *Error {
 	case v.Kind() == reflect.Slice:
 		return d.list(n, v, path)
 	}
-	text, err := scalar(n, path)
+	text, err := d.scalar(n, path)
 	if err != nil {
 		return err
 	}
@@ -156,7 +160,7 @@ func (d *decoder) fields(n ast.Node, path string, visit func(name string, key, v
 		if it.Key().IsMergeKey() {
 			return at(it.Key(), path, fault("YAML merge keys are not supported", "write the fields out"))
 		}
-		name, err := scalar(it.Key(), path)
+		name, err := d.scalar(it.Key(), path)
 		if err != nil {
 			return err
 		}
@@ -176,7 +180,8 @@ func fieldNames(t reflect.Type) []string {
 	return names
 }
 
-func scalar(n ast.Node, path string) (string, *Error) {
+func (d *decoder) scalar(n ast.Node, path string) (text string, _ *Error) {
+	defer func() { d.text += len(text) }()
 	switch v := n.(type) {
 	case *ast.StringNode:
 		return v.Value, nil

@@ -16,8 +16,8 @@ func (d *decoder) appendJSON(dst []byte, n ast.Node, path string, depth int) ([]
 	if err != nil {
 		return nil, err
 	}
-	if depth > maxTemplateDepth || len(dst) > 2*MaxFileBytes {
-		return nil, at(n, "", fault(fmt.Sprintf("a json template is nested more than %d deep, or expands to more than 128 KB", maxTemplateDepth), "simplify it"))
+	if depth > maxTemplateDepth {
+		return nil, at(n, "", fault(fmt.Sprintf("a json template is nested more than %d deep", maxTemplateDepth), "simplify it"))
 	}
 	comma := func() {
 		if last := dst[len(dst)-1]; last != '{' && last != '[' {
@@ -48,7 +48,7 @@ func (d *decoder) appendJSON(dst []byte, n ast.Node, path string, depth int) ([]
 	case *ast.BoolNode:
 		return append(dst, stored(v.Value)...), nil
 	}
-	text, err := scalar(n, path)
+	text, err := d.scalar(n, path)
 	if err != nil {
 		return nil, err
 	}

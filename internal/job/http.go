@@ -6,7 +6,7 @@ import (
 	"regexp"
 )
 
-// NoKeyHeader, as key_header, leaves the header out.
+// NoKeyHeader is the key_header that leaves the header out.
 const NoKeyHeader = "none"
 
 // HTTPSink is an HTTP API. URL and the values in Headers, JSON and Form are templates.

@@ -3,6 +3,7 @@ package job_test
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/job"
@@ -56,8 +57,8 @@ budgets:
   poison: 0.5%
 `
 
-func TestRoundTripThroughJSON(t *testing.T) {
-	j := parse(t, full)
+func roundTrip(t *testing.T, j job.Job) []byte {
+	t.Helper()
 	data, err := json.Marshal(j)
 	if err != nil {
 		t.Fatal(err)
@@ -69,7 +70,15 @@ func TestRoundTripThroughJSON(t *testing.T) {
 	if !reflect.DeepEqual(j, back) || j.Digest() != back.Digest() || !j.Sink.Equal(back.Sink) || !j.Input.Equal(back.Input) {
 		t.Errorf("changed by the round trip:\n%+v\n%+v", j, back)
 	}
-	if again := parse(t, string(data)); again.Digest() != j.Digest() {
+	return data
+}
+
+func TestRoundTripThroughJSON(t *testing.T) {
+	j := parse(t, full)
+	if saved := parse(t, "\ufeff---"+strings.ReplaceAll(full, "\n", "\r\n")); saved.Digest() != j.Digest() {
+		t.Error("a byte-order mark and CRLF changed the job")
+	}
+	if again := parse(t, string(roundTrip(t, j))); again.Digest() != j.Digest() {
 		t.Error("the stored form is not the same job when read as a job file")
 	}
 	if other := parse(t, minimal); other.Digest() == j.Digest() || other.Sink.Equal(j.Sink) || other.Input.Equal(j.Input) {
