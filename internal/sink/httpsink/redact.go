@@ -55,7 +55,7 @@ func (r redactor) redact(text []byte) []byte {
 var secretName = regexp.MustCompile(`(?i)authorization|cookie|token|secret|password|signature|(^|api|access|subscription)[-_]?key$`)
 
 // inlineSecrets finds credentials written into the job itself: fixed values of
-// headers and query parameters with a name that says so.
+// headers, query parameters and body fields with a name that says so.
 func inlineSecrets(spec *job.HTTPSink) []string {
 	var secrets []string
 	add := func(name, value string) {
@@ -66,6 +66,15 @@ func inlineSecrets(spec *job.HTTPSink) []string {
 	}
 	for name, value := range spec.Headers {
 		add(name, value)
+	}
+	for name, value := range spec.Form {
+		add(name, value)
+	}
+	var members map[string]any
+	_ = json.Unmarshal(spec.JSON, &members) // any other body has no named fields
+	for name, value := range members {
+		text, _ := value.(string)
+		add(name, text)
 	}
 	_, query, _ := strings.Cut(spec.URL, "?")
 	for pair := range strings.SplitSeq(query, "&") {

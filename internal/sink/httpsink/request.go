@@ -144,7 +144,7 @@ func (s *Sink) Preview(call sink.Call) (sink.Request, error) {
 		return sink.Request{}, err
 	}
 	hide := s.auth.anonymous.redact
-	out := sink.Request{Sink: "http", Method: req.Method, Target: string(hide([]byte(req.URL.String()))), Headers: map[string]string{}, Body: string(body)}
+	out := sink.Request{Sink: "http", Method: req.Method, Target: string(hide([]byte(req.URL.String()))), Headers: map[string]string{}, Body: string(hide(body))}
 	for name := range req.Header {
 		out.Headers[name] = string(hide([]byte(req.Header.Get(name))))
 	}

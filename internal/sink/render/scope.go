@@ -123,7 +123,7 @@ func filter(f template.Filter, v record.Value) (record.Value, error) {
 		return record.Value{Text: text}, nil
 	case template.Number:
 		text = strings.TrimSpace(text)
-		if text == "" || !strings.Contains("-0123456789", text[:1]) || !json.Valid([]byte(text)) {
+		if strings.IndexAny(text, "-0123456789") != 0 || !json.Valid([]byte(text)) {
 			return v, fmt.Errorf("%.60q is not a plain number such as 12 or -0.5", text)
 		}
 		return record.Value{Text: text, Raw: true}, nil

@@ -98,7 +98,7 @@ func read(resp *http.Response, limit int) Reply {
 }
 
 // watch sees whether a request was written to the connection that it was given.
-// net/http has stopped writing by the time that it reports a failure.
+// net/http has closed that connection by the time that it reports a failure.
 type watch struct {
 	trace  httptrace.ClientTrace
 	conn   net.Conn

@@ -73,10 +73,10 @@ func As(class retry.Class, status int, header http.Header) retry.Outcome {
 		return o
 	}
 	o.RetryAfter = retryAfter(header)
-	switch {
-	case status/100 == 2:
+	switch status / 100 {
+	case 2:
 		o.MayHaveApplied = class == retry.Transient
-	case status/100 == 5:
+	case 5:
 		o.MayHaveApplied = class != retry.Throttled
 	default: // a 303 points at the result of something done
 		o.MayHaveApplied = status == http.StatusConflict || status == http.StatusSeeOther || status < 200 || status > 599
