@@ -37,6 +37,8 @@ type dialect struct {
 	named bool
 	// doubt is set if the header may be a record.
 	doubt bool
+	// dropped is a row above the header that looks like a record, or 0.
+	dropped int
 	// fit is the share of the rows below the header that are as wide as it.
 	fit float64
 }
@@ -91,6 +93,11 @@ func (l *layout) readHeader(t *text, s *settings) error {
 		return &Error{
 			Line: line, Setting: "input.delimiter", Fix: "set input.delimiter",
 			Cause: fmt.Sprintf("the columns may be separated by %q or by %q", best.delimiter, tried[1].delimiter),
+		}
+	case best.dropped > 0: // as after sorting a file with its header in it
+		return &Error{
+			Line: line, Cause: fmt.Sprintf("this row is the header, but row %d above it looks like a record", best.dropped), Setting: "input.header_row",
+			Fix: fmt.Sprintf("move the header to the top, or set input.header_row to %d to leave out the rows above it", number),
 		}
 	case best.doubt && len(s.wanted) == 0:
 		return errHeaderRow(line, "this row should name the columns but looks like a record")
@@ -148,6 +155,12 @@ func tryDialect(delimiter string, rows []sampleRow, s *settings) dialect {
 	d.rows = rows[at:]
 	header := rows[at].cells
 	d.named = len(s.wanted) > 0 && hasAll(header, s.wanted)
+	for _, r := range slices.Backward(rows[:at]) {
+		if len(header) > 1 && len(r.cells) == len(header) && countFilled(r.cells) >= countFilled(header) &&
+			looksLikeRecord(r.cells) && !hasAll(r.cells, s.wanted) {
+			d.dropped = r.number
+		}
+	}
 	fitting := 0
 	for _, r := range d.rows {
 		if len(r.cells) == len(header) || len(r.cells) == len(header)+1 && blank(r.cells[len(header)]) {

@@ -119,6 +119,7 @@ func TestRefusals(t *testing.T) {
 		{"a missing key", `{"id":1,"sum":2}`, byID, `the columns are "id", "sum"`, 0},
 		{"two amount columns", "id,amount,amount\na,1,2\n", byID, "input.amount", 0},
 		{"no header", "a,1.50\nb,2.50\n", job.Input{}, "input.header_row", 1},
+		{"a header sorted among the records", "a,1\nb,2\nid,amount\nz,3\n", byID, "input.header_row", 3},
 		{"a header row past the end", "a\n", job.Input{HeaderRow: 5}, "input.header_row", 0},
 		{"two delimiters", "a;b,c\nd;e,f\n", job.Input{}, "input.delimiter", 1},
 		{"an unclosed quote", "id,amount\na,1\n\"b,2\nc,3\n", byID, "not closed", 3},
