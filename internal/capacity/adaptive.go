@@ -1,0 +1,123 @@
+package capacity
+
+import (
+	"math"
+	"time"
+)
+
+// The controller searches for a limit that the sink signals only by refusing.
+// It doubles each second until it is refused, and from then on cuts a little
+// and creeps back, ever faster while nothing is refused.
+const (
+	// Each accepted call excuses a fraction of a refusal, since some APIs refuse
+	// a few calls whatever the load.
+	toleratedRefusals = 0.02
+	maxTolerance      = 3
+
+	gentleCut = 0.88
+	hardCut   = 0.65
+	// A refusal this soon after a cut shows that the cut was too small.
+	soon  = 1500 * time.Millisecond
+	creep = 0.004 // per second squared
+	// After this long with no cut the limit is lifted.
+	forget = 2 * time.Minute
+)
+
+// Adaptive is a downstream's learnt limit. It governs the rate, and the calls
+// in flight follow from it, because against a fast sink even one call at a time
+// can be too many.
+type Adaptive struct {
+	// Base is the rate that was set at CutAt; 0 if there is no learnt limit.
+	Base      float64   `json:"base,omitempty"`
+	CutAt     time.Time `json:"cut_at,omitzero"`
+	Searching bool      `json:"searching,omitempty"`
+	// HoldUntil stops all calls, as the sink asked.
+	HoldUntil time.Time `json:"hold_until,omitzero"`
+	Tolerance float64   `json:"tolerance,omitempty"`
+	// CallSeconds is a moving mean of the accepted calls' durations.
+	CallSeconds float64 `json:"call_seconds,omitempty"`
+}
+
+// Feedback is what one holder has seen since it last reported.
+type Feedback struct {
+	// Accepted counts the calls that were not throttled, which took Seconds in all.
+	Accepted int
+	Seconds  float64
+	// Refused counts throttled calls, the last of which began at RefusedAt.
+	Refused   int
+	RefusedAt time.Time
+	HoldUntil time.Time
+	// Pace is the holder's accepted calls in the last second.
+	Pace float64
+}
+
+// Rate is the learnt limit in calls a second, or +Inf.
+func (a *Adaptive) Rate(now time.Time) float64 {
+	since := now.Sub(later(a.CutAt, a.HoldUntil))
+	if a.Base == 0 || since > forget {
+		return math.Inf(1)
+	}
+	t := max(0, since.Seconds())
+	if a.Searching {
+		return a.Base * math.Exp2(min(t, 20))
+	}
+	return a.Base * (1 + creep*t*t)
+}
+
+// Slots is how many calls must be in flight to reach the learnt rate.
+func (a *Adaptive) Slots(now time.Time, l Limits) int {
+	need := a.Rate(now) * a.CallSeconds
+	if a.CallSeconds == 0 || need >= float64(l.InFlight) {
+		return l.InFlight
+	}
+	return min(max(int(math.Ceil(need)), l.MinInFlight, 1), l.InFlight)
+}
+
+// learn takes feedback from a holder that has the given fraction of the downstream.
+func (a *Adaptive) learn(now time.Time, f Feedback, fraction float64, l Limits) {
+	if f.Accepted > 0 {
+		weight := min(float64(f.Accepted)/50, 0.5)
+		if a.CallSeconds == 0 {
+			weight = 1
+		}
+		a.CallSeconds = round(a.CallSeconds + weight*(f.Seconds/float64(f.Accepted)-a.CallSeconds))
+	}
+	a.Tolerance = round(min(a.Tolerance+toleratedRefusals*float64(f.Accepted), maxTolerance))
+	// Other holders take a moment to learn of a cut. What they are refused until then is old news.
+	if f.Refused > 0 && f.RefusedAt.After(later(a.CutAt.Add(PollEvery), a.HoldUntil)) {
+		if a.Tolerance -= float64(f.Refused); a.Tolerance < 0 || f.HoldUntil.After(now) {
+			a.cut(now, f.Pace/fraction, l)
+		}
+	}
+	a.HoldUntil = later(a.HoldUntil, f.HoldUntil)
+}
+
+func (a *Adaptive) cut(now time.Time, pace float64, l Limits) {
+	rate, modest := a.Rate(now), 2*float64(l.InFlight)
+	if l.Rate > 0 && a.Base > 0 {
+		rate = min(rate, l.Rate)
+	}
+	switch {
+	case rate > 4*max(pace, modest):
+		// The limit in force, if any, says nothing about the load that was refused.
+		a.Base, a.Searching = max(0.8*pace, modest), true
+		if l.Rate > 0 {
+			a.Base = min(a.Base, hardCut*l.Rate)
+		}
+	case a.Searching || now.Sub(later(a.CutAt, a.HoldUntil)) < soon:
+		a.Base, a.Searching = hardCut*rate, false
+	default:
+		a.Base = gentleCut * rate
+	}
+	a.Base, a.CutAt, a.Tolerance = round(max(a.Base, float64(l.MinInFlight), 1)), now, 0
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// round keeps a stored number short. It rounds down, so that shares never sum past a limit.
+func round(x float64) float64 { return math.Floor(x*1e6) / 1e6 }
