@@ -1,0 +1,57 @@
+package ledger
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/capacity"
+)
+
+// only is the sort key of a record that has its partition key to itself.
+const only = "-"
+
+// shards are the first digits of ids. Batches and submissions are spread over
+// one partition key for each, which lets them be listed and found by prefix.
+const shards = "0123456789abcdef"
+
+func shard(kind, id string) Key { return Key{kind + "#" + id[:min(1, len(id))], id} }
+
+func itemsKey(batchID string, partition int) string {
+	return "item#" + batchID + "#" + strconv.Itoa(partition)
+}
+
+// locate returns a record's key, from the fields that identify it, and its version.
+func locate(record any) (Key, *int64) {
+	switch r := record.(type) {
+	case *batch.Submission:
+		return shard("submission", r.ID), &r.Version
+	case *batch.Batch:
+		return shard("batch", r.ID), &r.Version
+	case *batch.Entry:
+		return Key{"history#" + r.Batch, fmt.Sprintf("%08d", r.Number)}, &r.Version
+	case *batch.Progress:
+		return Key{"progress#" + r.Batch, only}, &r.Version
+	case *batch.Gauge:
+		return Key{"gauge#" + r.Batch, only}, &r.Version
+	case *batch.Partition:
+		return Key{"partition#" + r.Batch + "#" + strconv.Itoa(r.Index), only}, &r.Version
+	case *batch.Item:
+		return Key{itemsKey(r.Batch, r.Partition), fmt.Sprintf("%012d", r.Ordinal)}, &r.Version
+	case *batch.ID:
+		return Key{"id#" + r.Key, only}, &r.Version
+	case *capacity.Downstream:
+		return Key{"downstream#" + r.Name, only}, &r.Version
+	case *batch.Watch:
+		return Key{"watch", r.ID}, &r.Version
+	case *batch.StoredJob:
+		return Key{"job#" + r.Name, "definition"}, &r.Version
+	case *batch.JobRuns:
+		return Key{"job#" + r.Name, "runs"}, &r.Version
+	case *batch.Watermark:
+		return Key{"job#" + r.Job, "watermark#" + batch.Hash(r.Source)}, &r.Version
+	case *batch.Sweep:
+		return Key{"sweep", only}, &r.Version
+	}
+	panic(fmt.Sprintf("ledger: %T is not a record", record))
+}

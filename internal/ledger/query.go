@@ -1,0 +1,103 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/capacity"
+	"github.com/sluice/sluice/internal/drive"
+	"github.com/sluice/sluice/internal/job"
+)
+
+// ErrNotFound reports that the ledger has no such batch.
+var ErrNotFound = errors.New("ledger: no such batch")
+
+func query[T any](ctx context.Context, l *Ledger, pk, prefix string) ([]*T, error) {
+	rows, err := l.store.Query(ctx, pk, prefix)
+	if err != nil {
+		return nil, fmt.Errorf("read the ledger: %w", err)
+	}
+	records := make([]*T, len(rows))
+	for i, row := range rows {
+		records[i] = new(T)
+		if err := decode(row, records[i]); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+func sharded[T any](ctx context.Context, l *Ledger, kind, prefix string) ([]*T, error) {
+	if prefix != "" {
+		return query[T](ctx, l, shard(kind, prefix).PK, prefix)
+	}
+	parts := make([][]*T, len(shards))
+	err := drive.Each(ctx, l.rt, len(shards), 8, func(ctx context.Context, i int) (err error) {
+		parts[i], err = query[T](ctx, l, shard(kind, shards[i:]).PK, "")
+		return err
+	})
+	return slices.Concat(parts...), err
+}
+
+// Batches returns the batches whose id has the prefix.
+func (l *Ledger) Batches(ctx context.Context, prefix string) ([]*batch.Batch, error) {
+	return sharded[batch.Batch](ctx, l, "batch", prefix)
+}
+
+// Submissions returns the submissions whose id has the prefix.
+func (l *Ledger) Submissions(ctx context.Context, prefix string) ([]*batch.Submission, error) {
+	return sharded[batch.Submission](ctx, l, "submission", prefix)
+}
+
+// Items returns a partition's item records, in order.
+func (l *Ledger) Items(ctx context.Context, batchID string, partition int) ([]*batch.Item, error) {
+	return query[batch.Item](ctx, l, itemsKey(batchID, partition), "")
+}
+
+// History returns a batch's history, oldest first.
+func (l *Ledger) History(ctx context.Context, batchID string) ([]*batch.Entry, error) {
+	return query[batch.Entry](ctx, l, "history#"+batchID, "")
+}
+
+// Watched returns the monitor's list.
+func (l *Ledger) Watched(ctx context.Context) ([]*batch.Watch, error) {
+	return query[batch.Watch](ctx, l, "watch", "")
+}
+
+// Batch loads one batch, and any other records beside it.
+func (l *Ledger) Batch(ctx context.Context, id string, beside ...any) (*batch.Batch, error) {
+	b := &batch.Batch{ID: id}
+	if err := l.Load(ctx, append([]any{b}, beside...)...); err != nil {
+		return nil, err
+	}
+	if b.Version == 0 {
+		return nil, fmt.Errorf("%w: %s", ErrNotFound, id)
+	}
+	return b, nil
+}
+
+// Change applies change to the latest version of a batch, and saves it if change says so.
+func (l *Ledger) Change(ctx context.Context, id string, change func(*batch.Batch) (save bool, err error)) (b *batch.Batch, err error) {
+	err = l.Retry(ctx, func() error {
+		if b, err = l.Batch(ctx, id); err != nil {
+			return err
+		}
+		if save, err := change(b); err != nil || !save {
+			return err
+		}
+		return l.Save(ctx, b)
+	})
+	return b, err
+}
+
+// Downstreams returns the records of a job's downstreams, ready for Load.
+func Downstreams(j *job.Job) []*capacity.Downstream {
+	records := make([]*capacity.Downstream, len(j.Budgets.Downstreams))
+	for i, d := range j.Budgets.Downstreams {
+		records[i] = &capacity.Downstream{Name: d.Name}
+	}
+	return records
+}

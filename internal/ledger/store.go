@@ -1,0 +1,58 @@
+// Package ledger owns the table that is the only truth: its keys, its stored
+// format, and writes that are safe to repeat.
+package ledger
+
+import (
+	"context"
+	"errors"
+)
+
+// Format is the version of the records that this code writes, and the newest that it reads.
+const Format = 1
+
+// MaxWrites is the most records in one transaction.
+const MaxWrites = 100
+
+// Errors of the ledger.
+var (
+	// ErrConflict reports that a record is not at the version it was read at. Nothing was written.
+	ErrConflict = errors.New("ledger: the record has changed")
+	// ErrCorrupt reports a record that Sluice did not write as it stands.
+	ErrCorrupt = errors.New("ledger: unreadable record")
+)
+
+// Key is a row's primary key.
+type Key struct{ PK, SK string }
+
+// Row is a record as it is stored.
+type Row struct {
+	Key
+	Version int64
+	// Token is unique to the write that produced this version.
+	Token  string
+	Format int
+	// Doc is the record as JSON.
+	Doc string
+	// Expires is when the table may drop the row, in Unix seconds; 0 is never.
+	Expires int64
+}
+
+// Write replaces a row if its stored version is Over, where 0 is no row.
+type Write struct {
+	Row
+	Over int64
+	// Check tests the condition and leaves the row as it is.
+	Check bool
+}
+
+// Store is the table. All reads are strongly consistent.
+type Store interface {
+	// Get returns the rows that exist among at most 100 distinct keys, in any order.
+	Get(ctx context.Context, keys []Key) ([]Row, error)
+	// Query returns the rows under pk whose sort key has the prefix, in order.
+	Query(ctx context.Context, pk, prefix string) ([]Row, error)
+	// Write makes one attempt at all the writes or none. After any error but
+	// ErrConflict they may have been made, or may be made yet.
+	Write(ctx context.Context, writes []Write) error
+	Delete(ctx context.Context, key Key) error
+}

@@ -1,0 +1,186 @@
+package snapshot
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/money"
+	"github.com/sluice/sluice/internal/record"
+)
+
+// A partition object is magic followed by frames: a kind, a 4-byte length and a
+// body. A schema frame holds for the row frames after it. In a body, numbers
+// are varints, text has its length first, and a list its count.
+const (
+	magic       = "sluice-partition-1\n"
+	schemaFrame = 'S'
+	rowFrame    = 'R'
+	frameHeader = 5
+
+	isJSON    = 1 << 0
+	hasFault  = 1 << 1
+	bigAmount = 1 << 2 // the amount is text, and not units and scale
+)
+
+func appendText[T string | []byte](buf []byte, s T) []byte {
+	return append(binary.AppendUvarint(buf, uint64(len(s))), s...)
+}
+
+func appendList(buf []byte, list []string) []byte {
+	buf = binary.AppendUvarint(buf, uint64(len(list)))
+	for _, s := range list {
+		buf = appendText(buf, s)
+	}
+	return buf
+}
+
+// rowHash ties a row to its place and to its columns' names, but not to the file's name.
+func rowHash(columns uint64, ordinal int64, body uint64) uint64 {
+	var b [24]byte
+	binary.LittleEndian.PutUint64(b[0:], columns)
+	binary.LittleEndian.PutUint64(b[8:], uint64(ordinal)) //nolint:gosec // ordinals are positive
+	binary.LittleEndian.PutUint64(b[16:], body)
+	return xxhash.Sum64(b[:])
+}
+
+func columnsHash(s *record.Schema) uint64 { return xxhash.Sum64(appendList(nil, s.Columns)) }
+
+// Builder encodes one partition.
+type Builder struct {
+	buf     []byte
+	schema  *record.Schema
+	columns uint64
+	// Largest is the size of the largest row.
+	Largest int64
+}
+
+// NewBuilder returns a builder with room for about size bytes.
+func NewBuilder(size int) *Builder {
+	return &Builder{buf: append(slices.Grow([]byte(nil), size), magic...)}
+}
+
+// Bytes is the object so far.
+func (b *Builder) Bytes() []byte { return b.buf }
+
+func (b *Builder) open(kind byte) int {
+	b.buf = append(b.buf, kind, 0, 0, 0, 0)
+	return len(b.buf)
+}
+
+func (b *Builder) close(start int) []byte {
+	binary.BigEndian.PutUint32(b.buf[start-4:], uint32(len(b.buf)-start)) //nolint:gosec // records are limited far below 4 GB
+	return b.buf[start:]
+}
+
+// Add appends a record.
+func (b *Builder) Add(ordinal int64, r *record.Record) batch.Mark {
+	if r.Schema != b.schema {
+		b.schema, b.columns = r.Schema, columnsHash(r.Schema)
+		start := b.open(schemaFrame)
+		b.buf = appendList(appendText(b.buf, r.Schema.Source), r.Schema.Columns)
+		b.close(start)
+	}
+	start := b.open(rowFrame)
+	buf := binary.AppendVarint(binary.AppendVarint(append(b.buf, 0), r.Number), r.Line)
+	if units, scale, ok := r.Amount.Units(); ok {
+		buf = binary.AppendVarint(binary.AppendVarint(buf, units), int64(scale))
+	} else {
+		buf[start] |= bigAmount
+		buf = appendText(buf, r.Amount.String())
+	}
+	buf = appendList(appendText(buf, r.Currency), r.ID)
+	if r.Fault != "" {
+		buf[start] |= hasFault
+		buf = appendText(buf, r.Fault)
+	}
+	if r.JSON != nil {
+		buf[start] |= isJSON
+		b.buf = appendText(buf, r.JSON)
+	} else {
+		b.buf = appendList(buf, r.Cells)
+	}
+	body := b.close(start)
+	b.Largest = max(b.Largest, int64(len(body)))
+	return batch.Mark{Amount: r.Amount, Currency: r.Currency, Hash: rowHash(b.columns, ordinal, xxhash.Sum64(body))}
+}
+
+// cursor reads a frame's body. Past the end it returns zeros, and is bad.
+type cursor struct {
+	rest string
+	bad  bool
+}
+
+func (c *cursor) uvarint() uint64 {
+	n, size := binary.Uvarint([]byte(c.rest[:min(len(c.rest), binary.MaxVarintLen64)]))
+	if size <= 0 {
+		c.bad = true
+		return 0
+	}
+	c.rest = c.rest[size:]
+	return n
+}
+
+func (c *cursor) varint() int64 {
+	n := c.uvarint()
+	return int64(n>>1) ^ -int64(n&1) //nolint:gosec // zigzag decoding
+}
+
+// length reads a count of things that take at least a byte each.
+func (c *cursor) length() int {
+	n := c.uvarint()
+	if n > uint64(len(c.rest)) {
+		c.bad = true
+		return 0
+	}
+	return int(n) //nolint:gosec // checked above
+}
+
+func (c *cursor) text() string {
+	n := c.length()
+	s := c.rest[:n]
+	c.rest = c.rest[n:]
+	return s
+}
+
+func (c *cursor) list() []string {
+	n := c.length()
+	if n == 0 {
+		return nil
+	}
+	list := make([]string, n)
+	for i := range list {
+		list[i] = c.text()
+	}
+	return list
+}
+
+func decodeSchema(body string) (*record.Schema, bool) {
+	c := cursor{rest: body}
+	s := &record.Schema{Source: c.text(), Columns: c.list()}
+	return s, !c.bad
+}
+
+// decodeRow takes a body whose hash has been checked.
+func decodeRow(body string, schema *record.Schema) *record.Record {
+	c := cursor{rest: body}
+	flags := c.uvarint()
+	r := &record.Record{Schema: schema, Number: c.varint(), Line: c.varint()}
+	if flags&bigAmount != 0 {
+		_ = r.Amount.UnmarshalText([]byte(c.text())) // Add wrote it with String
+	} else {
+		r.Amount = money.New(c.varint(), int(c.varint()))
+	}
+	r.Currency, r.ID = c.text(), c.list()
+	if flags&hasFault != 0 {
+		r.Fault = c.text()
+	}
+	if flags&isJSON != 0 {
+		r.JSON = []byte(c.text())
+	} else {
+		r.Cells = c.list()
+	}
+	return r
+}
