@@ -1,0 +1,6 @@
+// Command admit is the admit function of template.yaml.
+package main
+
+import "github.com/sluice/sluice/internal/app"
+
+func main() { app.Main("admit") }

@@ -1,0 +1,6 @@
+// Command plan is the plan function of template.yaml.
+package main
+
+import "github.com/sluice/sluice/internal/app"
+
+func main() { app.Main("plan") }

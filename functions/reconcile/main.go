@@ -1,0 +1,6 @@
+// Command reconcile is the reconcile function of template.yaml.
+package main
+
+import "github.com/sluice/sluice/internal/app"
+
+func main() { app.Main("reconcile") }

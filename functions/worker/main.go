@@ -1,0 +1,6 @@
+// Command worker is the worker function of template.yaml.
+package main
+
+import "github.com/sluice/sluice/internal/app"
+
+func main() { app.Main("worker") }

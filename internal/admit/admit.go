@@ -1,0 +1,226 @@
+// Package admit owns the start of a round: whether the budgets let the batch
+// send at all, which partitions it works on, and with how many workers.
+package admit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/capacity"
+	"github.com/sluice/sluice/internal/deps"
+	"github.com/sluice/sluice/internal/gate"
+	"github.com/sluice/sluice/internal/ledger"
+	"github.com/sluice/sluice/internal/lifecycle"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/snapshot"
+	"github.com/sluice/sluice/internal/survey"
+	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/usage"
+	"github.com/sluice/sluice/internal/workflow"
+)
+
+// maxActive bounds Progress.Active, and so that record's size.
+const maxActive = 30_000
+
+// Run returns the round's tasks or, if there are none, goes on to reconcile.
+func Run(ctx context.Context, env *deps.Env, c workflow.Cursor) (next workflow.Cursor, err error) {
+	ctx, meter, done := env.Meter(ctx)
+	defer done()
+	meter.Add(usage.Usage{Transitions: c.Enter(env.Now())})
+	var used usage.Usage
+	err = env.Ledger.Retry(ctx, func() error {
+		next = c.To(workflow.Reconcile)
+		v, err := survey.Take(ctx, env, c.Batch)
+		if err != nil {
+			return err
+		}
+		if err := v.Batch.Require(c.Epoch); err != nil {
+			return err
+		}
+		if !v.Batch.Status.Active() || v.Fault() != "" {
+			return nil
+		}
+		used.Add(meter.Take())
+		v.Progress.Usage.Add(used)
+		return round(ctx, env, v, &next)
+	})
+	switch {
+	case errors.Is(err, batch.ErrStale):
+		return c.To(workflow.Stale), nil
+	case errors.Is(err, snapshot.ErrAltered), errors.Is(err, ledger.ErrCorrupt):
+		return c.To(workflow.Reconcile), lifecycle.Altered(ctx, env, c.Batch, c.Epoch, err)
+	}
+	return next, err
+}
+
+func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Cursor) error {
+	b, s, now := v.Batch, &v.Summary, env.Now()
+	if s.Pending(b.Total).Count+s.Retrying.Count == 0 {
+		return nil
+	}
+	if err := setGauge(ctx, env, v); err != nil {
+		return err
+	}
+	b.Cause, b.Reason, b.PoisonAccepted = "", "", min(b.PoisonAccepted, s.Poison.Count)
+	if cause, reason := breach(v, env.WorkerMB); cause != "" {
+		b.Stop(now, batch.Sluice, report.Paused, cause, reason)
+		return save(ctx, env, v, nil)
+	}
+
+	outlook := capacity.Look(now, b.Job, v.Downstreams)
+	concurrency := outlook.Concurrency(min(b.Job.Workers, env.MaxWorkers))
+	size := min(max(3*concurrency, 2*c.Finished+concurrency), workflow.MaxTasks)
+	if breaker := &v.Gauge.Breaker; breaker.Open() {
+		b.Cause, b.Reason = report.CauseOutage, "the sink is failing; probing it, and spending no attempts"
+		if breaker.Down(now) > gate.LongOutage {
+			size = 1
+		}
+	}
+	if wait := backpressure(v, outlook, now); wait > 0 {
+		size, c.Wait = 0, int(math.Ceil(min(wait, time.Hour).Seconds()))
+	}
+	until := now.Add(env.Round)
+	indexes, fresh, err := choose(ctx, env, v, size, until)
+	if err != nil {
+		return err
+	}
+	if len(indexes) == 0 {
+		if b.Cause != report.CauseOutage && b.Cause != report.CauseRetryQueue {
+			v.Progress.Sending = time.Time{}
+		}
+		if b.Clock.Enter(now, batch.Queued); s.Retrying.Count > 0 && b.Cause != report.CauseQuota {
+			b.Clock.Enter(now, batch.Retrying)
+		}
+		return save(ctx, env, v, nil)
+	}
+
+	b.Status = report.Running
+	b.Clock.Enter(now, batch.Processing)
+	if v.Progress.Sending.Before(b.Resumed) || v.Progress.Sending.IsZero() {
+		v.Progress.Sending = now
+	}
+	v.Progress.Plot(now, s.Passed)
+	if err := save(ctx, env, v, fresh); err != nil {
+		return err
+	}
+	*c = c.To(workflow.Work)
+	c.Concurrency = min(concurrency, len(indexes))
+	for _, index := range indexes {
+		c.Tasks = append(c.Tasks, workflow.Task{Batch: b.ID, Epoch: b.Epoch, Partition: index, Until: until.UnixMilli()})
+	}
+	env.Metrics.Emit(now, b.Job.Name, b.ID, telemetry.Values{telemetry.Concurrency: {float64(c.Concurrency)}})
+	return nil
+}
+
+// breach says why the batch must pause, if it must.
+func breach(v *survey.View, workerMB int) (report.Cause, string) {
+	b := v.Batch
+	if cause, reason := b.Breach(v.Summary.Poison.Count, v.Usage().CostUSD()); cause != "" {
+		return cause, reason
+	}
+	switch need := b.Shape.MemoryMB(b.Job); {
+	case need > workerMB:
+		return report.CauseMemory, fmt.Sprintf("a worker needs %d MB of memory, but the stack gives it %d", need, workerMB)
+	case v.Gauge.Breaker.Outlasted(b.Job.Retry.MaxOutage.D()):
+		return report.CauseOutage, fmt.Sprintf("the sink has been failing for longer than retry.max_outage (%s)", b.Job.Retry.MaxOutage.D())
+	case len(v.Parts) >= maxActive && v.Summary.Poison.Count >= maxActive/2:
+		return report.CausePoison, fmt.Sprintf("%d partitions have open items; review the poison before more are started", len(v.Parts))
+	}
+	return "", ""
+}
+
+// backpressure returns how long to admit nothing, and puts the reason on the batch.
+func backpressure(v *survey.View, o capacity.Outlook, now time.Time) time.Duration {
+	b := v.Batch
+	if wait := o.Ready.Sub(now); wait > gate.LongWait {
+		what := map[report.Cause]string{report.CauseQuota: "its quota is used up", report.CauseThrottled: "the sink asked for a wait", report.CauseCapacity: "its rate allows no call"}[o.Cause]
+		b.Cause, b.Reason = o.Cause, fmt.Sprintf("waiting for %s: %s until %s", o.Downstream, what, o.Ready.UTC().Format(time.RFC3339))
+		return wait
+	}
+	if n := v.Summary.Retrying.Count; n >= b.Job.Budgets.RetryQueue && v.Summary.Passed < b.Total.Count {
+		b.Cause, b.Reason = report.CauseRetryQueue, fmt.Sprintf("waiting for the retry queue: %d items fill budgets.retry_queue", n)
+		return time.Second
+	}
+	return 0
+}
+
+// choose picks up to size partitions: those begun first, and then new ones in
+// the manifest's order, whose records it returns.
+func choose(ctx context.Context, env *deps.Env, v *survey.View, size int, until time.Time) (indexes []int, fresh []*batch.Partition, err error) {
+	b := v.Batch
+	for _, p := range v.Parts {
+		if len(indexes) < size && v.Sendable(p.Partition) && p.Lease.Before(until.Add(b.Job.Lease.D()/4)) {
+			indexes = append(indexes, p.Index)
+		}
+	}
+	if len(indexes) == size || v.Progress.Admitted == b.Shape.Partitions {
+		return indexes, nil, nil
+	}
+	m, err := env.Snapshots.Manifest(ctx, b.Snapshot)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(m.Partitions) != b.Shape.Partitions || v.Progress.Admitted > len(m.Partitions) || v.Progress.Admitted < 0 {
+		return nil, nil, fmt.Errorf("%w: the count of partitions", ledger.ErrCorrupt)
+	}
+	for _, index := range m.Order(b.InOrder)[v.Progress.Admitted:] {
+		p := m.Record(b.ID, index)
+		if len(indexes) == size || !v.Sendable(p) {
+			break
+		}
+		indexes, fresh = append(indexes, index), append(fresh, p)
+	}
+	return indexes, fresh, nil
+}
+
+// save writes the batch and its progress, in one transaction with the records of
+// the partitions that it admits. The batch's version carries the epoch check.
+func save(ctx context.Context, env *deps.Env, v *survey.View, fresh []*batch.Partition) error {
+	if len(fresh) == 0 {
+		return env.Ledger.Save(ctx, v.Batch, v.Progress)
+	}
+	for chunk := range slices.Chunk(fresh, ledger.MaxWrites-4) {
+		for _, p := range chunk {
+			v.Progress.Active = append(v.Progress.Active, p.Index)
+		}
+		v.Progress.Admitted += len(chunk)
+		if err := env.Ledger.Save(ctx, append(ledger.Records(chunk), v.Batch, v.Progress)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setGauge replaces the workers' running counts with exact ones. It ends with
+// the batch's version, so that a stale execution changes nothing.
+func setGauge(ctx context.Context, env *deps.Env, v *survey.View) error {
+	g, was := v.Gauge, *v.Gauge
+	g.Retrying, g.Poison = v.Summary.Retrying.Count, v.Summary.Poison.Count
+	if v.Batch.Job.Budgets.CostUSD > 0 {
+		g.CostUSD = v.Usage().CostUSD()
+	}
+	g.Breaker.Merge(env.Now(), capacity.Breaker{Healthy: v.Batch.Resumed})
+	if g.Retrying == was.Retrying && g.Poison == was.Poison && g.CostUSD == was.CostUSD && !g.Breaker.Tells(was.Breaker) {
+		return nil
+	}
+	// The retry function writes the gauge too. Only its breaker is news.
+	return env.Ledger.Retry(ctx, func() error {
+		err := env.Ledger.Save(ctx, g, ledger.Unchanged{Record: v.Batch})
+		if !errors.Is(err, ledger.ErrConflict) {
+			return err
+		}
+		latest := &batch.Gauge{Batch: g.Batch}
+		b, err := env.Ledger.Batch(ctx, g.Batch, latest)
+		if err != nil || b.Version != v.Batch.Version {
+			return err // the round's own write will find the conflict
+		}
+		g.Version = latest.Version
+		g.Breaker.Merge(env.Now(), latest.Breaker)
+		return ledger.ErrConflict
+	})
+}

@@ -1,0 +1,98 @@
+package control
+
+import (
+	"context"
+	"strings"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/lifecycle"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/survey"
+)
+
+// change applies an operator's change to a batch, and starts its execution if it needs one.
+func (c *Client) change(ctx context.Context, ref string, apply func(v *survey.View, b *batch.Batch, who string) (bool, error)) error {
+	v, err := c.view(ctx, ref)
+	if err != nil {
+		return err
+	}
+	who, err := c.Who(ctx)
+	if err != nil {
+		return err
+	}
+	changed := false
+	b, err := c.Env.Ledger.Change(ctx, v.Batch.ID, func(b *batch.Batch) (_ bool, err error) {
+		changed, err = apply(v, b, who)
+		return changed, err
+	})
+	if err != nil || !changed {
+		return err
+	}
+	return lifecycle.Launch(ctx, c.Env, b)
+}
+
+func cannot(verb string, b *batch.Batch) error {
+	return usagef("batch %s is %s, and cannot be %s", batch.Short(b.ID), b.Status, verb)
+}
+
+func byOperator(what, why string) string {
+	return strings.TrimSuffix(what+" by an operator: "+why, ": ")
+}
+
+// Pause stops a batch from starting calls. Those in flight finish, and are booked.
+func (c *Client) Pause(ctx context.Context, ref, reason string) error {
+	return c.change(ctx, ref, func(_ *survey.View, b *batch.Batch, who string) (bool, error) {
+		switch {
+		case b.Status == report.Paused && !lifecycle.Blocked(b):
+			return false, nil
+		case !b.Status.Active() && !lifecycle.Blocked(b):
+			return false, cannot("paused", b)
+		}
+		b.Stop(c.Env.Now(), who, report.Paused, report.CauseOperator, byOperator("paused", reason))
+		return true, nil
+	})
+}
+
+// Cancel stops a batch for good. What has been delivered stays so.
+func (c *Client) Cancel(ctx context.Context, ref, reason string) error {
+	return c.change(ctx, ref, func(_ *survey.View, b *batch.Batch, who string) (bool, error) {
+		switch {
+		case b.Status == report.Cancelled:
+			return false, nil
+		case b.Status.Final():
+			return false, cannot("cancelled", b)
+		}
+		b.Cancel(c.Env.Now(), who, byOperator("cancelled", reason))
+		return true, nil
+	})
+}
+
+// Resume lets a batch go on, under a changed job if one is given.
+func (c *Client) Resume(ctx context.Context, ref string, changed *job.Job, reason string) error {
+	return c.change(ctx, ref, func(v *survey.View, b *batch.Batch, who string) (bool, error) {
+		switch {
+		case b.Status.Final():
+			return false, cannot("resumed", b)
+		case changed == nil && b.Status.Active():
+			return false, nil
+		case changed == nil:
+		case changed.Name != b.Job.Name:
+			return false, usagef("batch %s is of job %q, and the file is of job %q", batch.Short(b.ID), b.Job.Name, changed.Name)
+		case !changed.Input.Equal(b.Job.Input):
+			return false, usagef("the job's input section cannot change once the file has been read; submit it again with --rerun NAME")
+		case changed.Delivery != b.Job.Delivery:
+			return false, usagef("delivery cannot change in mid-batch: it is %s", b.Job.Delivery)
+		default:
+			b.Job, b.Deadline, b.Warned = *changed, changed.Deadline.From(b.Arrived), false
+		}
+		// A trial run that stopped for another reason has yet to be looked at.
+		if b.Cause == report.CauseLimit {
+			b.Limit = 0
+		}
+		b.Wake(c.Env.Now())
+		b.Accept(v.Summary.Poison.Count)
+		b.Note(c.Env.Now(), who, "resumed", reason)
+		return true, nil
+	})
+}

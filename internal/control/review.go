@@ -1,0 +1,111 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/drive"
+	"github.com/sluice/sluice/internal/lifecycle"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/survey"
+)
+
+// Filter chooses poison items. The zero value chooses all.
+type Filter struct {
+	Class string
+	Items []int64
+}
+
+func (f Filter) choose(v *survey.View) ([]*batch.Item, error) {
+	if f.Class != "" && !slices.Contains(batch.Classes, batch.Class(f.Class)) {
+		return nil, usagef("%q is not a poison class; they are %v", f.Class, batch.Classes)
+	}
+	items := slices.DeleteFunc(v.Items(), func(it *batch.Item) bool {
+		return it.State != batch.Poison || f.Class != "" && string(it.Class) != f.Class || len(f.Items) > 0 && !slices.Contains(f.Items, it.Ordinal)
+	})
+	slices.SortFunc(items, func(a, b *batch.Item) int { return cmp.Compare(a.Ordinal, b.Ordinal) })
+	return items, nil
+}
+
+// Poison lists a batch's poison items, in input order.
+func (c *Client) Poison(ctx context.Context, ref string, f Filter) ([]report.PoisonItem, error) {
+	v, err := c.view(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	items, err := f.choose(v)
+	if err != nil {
+		return nil, err
+	}
+	b, out := v.Batch, make([]report.PoisonItem, len(items))
+	return out, drive.Each(ctx, c.Env, len(items), 16, func(ctx context.Context, i int) error {
+		it := items[i]
+		r, err := c.Env.Snapshots.Record(ctx, b.Snapshot, it)
+		if err != nil {
+			return err
+		}
+		out[i] = report.PoisonItem{Place: survey.Place(b.Job, it.Ordinal, r), Class: string(it.Class), Reason: it.Reason,
+			Attempts: it.Tries.Attempts, Delays: make([]float64, len(it.Tries.Delays)), DelayBudget: it.Tries.DelayBudget().Seconds()}
+		for k, d := range it.Tries.Delays {
+			out[i].Delays[k] = d.Seconds()
+		}
+		if !it.Unreadable {
+			out[i].Key = batch.IdempotencyKey(b.Job.Name, it.Ref, r.ID, it.Generation)
+		}
+		return nil
+	})
+}
+
+// Review redrives, discards or confirms poison items.
+func (c *Client) Review(ctx context.Context, ref string, action batch.Action, f Filter, reason string) (report.Review, error) {
+	if action != batch.Redrive && strings.TrimSpace(reason) == "" {
+		return report.Review{}, usagef("%s needs --reason, which goes into the batch's history", action)
+	}
+	v, err := c.view(ctx, ref)
+	if err != nil {
+		return report.Review{}, err
+	}
+	b := v.Batch
+	if b.Status == report.Mismatch || b.Status == report.Cancelled && action == batch.Redrive {
+		return report.Review{}, usagef("batch %s is %s, so its items cannot be given a %s", batch.Short(b.ID), b.Status, action)
+	}
+	chosen, err := f.choose(v)
+	if err != nil {
+		return report.Review{}, err
+	}
+	for _, ordinal := range f.Items {
+		if !slices.ContainsFunc(chosen, func(it *batch.Item) bool { return it.Ordinal == ordinal }) {
+			return report.Review{}, usagef("item %d is not among the poison items chosen; `sluice dlq list %s` shows them", ordinal, batch.Short(b.ID))
+		}
+	}
+	done := report.Review{Batch: b.ID, Action: string(action), Status: b.Status}
+	items := slices.DeleteFunc(slices.Clone(chosen), func(it *batch.Item) bool {
+		objection := action.Objection(it)
+		done.Note = cmp.Or(done.Note, objection)
+		return objection != ""
+	})
+	if len(items) == 0 && len(chosen) > 0 {
+		return report.Review{}, usagef("nothing to %s: %s", action, done.Note)
+	}
+	if len(items) == 0 {
+		return done, nil
+	}
+	who, err := c.Who(ctx)
+	if err != nil {
+		return report.Review{}, err
+	}
+	if done.Items, err = lifecycle.Review(ctx, c.Env, v, items, action, who, reason); err != nil {
+		return report.Review{}, err
+	}
+	if done.Skipped = int64(len(chosen)) - done.Items; done.Skipped > 0 {
+		done.Note = cmp.Or(done.Note, "they changed while the command ran")
+	}
+	if b, err = c.Env.Ledger.Batch(ctx, b.ID); err != nil {
+		return report.Review{}, err
+	}
+	done.Status = b.Status
+	return done, nil
+}

@@ -1,0 +1,121 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/drive"
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/submit"
+)
+
+// maxUpload is the most that S3 takes in one request.
+const maxUpload = 5 << 30
+
+// Request asks for a job to be run on an input.
+type Request struct {
+	Job job.Job
+	// Input is a local file or folder, or an s3:// URL.
+	Input                     string
+	Expect                    batch.Expect
+	Cohort, Rerun, Supersedes string
+	Limit                     int64
+}
+
+// Submit starts a run, and returns a reference for Report.
+func (c *Client) Submit(ctx context.Context, r Request) (ref string, err error) {
+	// Every run is a submission of its own, so that one that was rejected can be tried again.
+	o := submit.Order{Arrived: c.Env.Now(), Request: batch.Request{Job: r.Job, Source: r.Input, Expect: r.Expect,
+		Cohort: r.Cohort, Rerun: r.Rerun, Limit: r.Limit, Nonce: strings.ToLower(rand.Text())}}
+	if err := o.Check(); err != nil {
+		return "", &UsageError{err.Error()}
+	}
+	if r.Supersedes != "" {
+		v, err := c.view(ctx, r.Supersedes)
+		if err != nil {
+			return "", fmt.Errorf("--supersedes: %w", err)
+		}
+		o.Supersedes = v.Batch.ID
+	}
+	if bucket, key, ok := submit.ParseURL(r.Input); ok {
+		o.Objects, err = submit.Pin(ctx, c.Env.Inputs, bucket, key, "")
+	} else {
+		o.Objects, err = c.upload(ctx, r.Input, o.Nonce)
+	}
+	if refusal := submit.RefusalOf(err); refusal != nil {
+		return "", &UsageError{refusal.Reason}
+	} else if err != nil {
+		return "", err
+	}
+	if o.Who, err = c.Who(ctx); err != nil {
+		return "", err
+	}
+	s, err := submit.Submit(ctx, c.Env, o)
+	if s == nil {
+		return "", err
+	}
+	if err != nil {
+		// The submission stands, and the monitor will start it. To fail now would say otherwise.
+		c.Env.Log.WarnContext(ctx, "the execution did not start; the monitor will start it within a minute", "error", err)
+	}
+	return s.ID, nil
+}
+
+func (c *Client) upload(ctx context.Context, path, folder string) ([]batch.Object, error) {
+	sources, err := input.File(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(sources) > submit.MaxObjects {
+		return nil, usagef("%s: a batch takes at most %d files", path, submit.MaxObjects)
+	}
+	for _, s := range sources {
+		if s.Size > maxUpload {
+			return nil, usagef("%s is over 5 GB; copy it to S3 with `aws s3 cp`, and give its s3:// URL", s.Name)
+		}
+	}
+	objects := make([]batch.Object, len(sources))
+	return objects, drive.Each(ctx, c.Env, len(sources), 4, func(ctx context.Context, i int) error {
+		s := sources[i]
+		f, err := os.Open(s.Name)
+		if err != nil {
+			return &UsageError{err.Error()}
+		}
+		defer func() { _ = f.Close() }()
+		objects[i], err = c.Upload(ctx, fmt.Sprintf("uploads/%s/%d%s", folder, i, safeExt(s.Name)), f, s.Size)
+		objects[i].Name = s.Name
+		return err
+	})
+}
+
+// safeExt is for people who browse the bucket. The planner goes by the name that the user gave.
+func safeExt(name string) string {
+	ext := strings.ToLower(filepath.Ext(name))
+	if strings.Trim(ext, ".abcdefghijklmnopqrstuvwxyz") != "" {
+		return ""
+	}
+	return ext
+}
+
+// PutJob stores a job for uploads and events. Batches that have begun keep the job that they have.
+func (c *Client) PutJob(ctx context.Context, j job.Job) error {
+	who, err := c.Who(ctx)
+	if err != nil {
+		return err
+	}
+	l := c.Env.Ledger
+	return l.Retry(ctx, func() error {
+		stored := &batch.StoredJob{Name: j.Name}
+		if err := l.Load(ctx, stored); err != nil {
+			return err
+		}
+		stored.Job, stored.Who, stored.At = j, who, c.Env.Now()
+		return l.Save(ctx, stored)
+	})
+}

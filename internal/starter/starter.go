@@ -1,0 +1,112 @@
+// Package starter owns the start function: it turns an upload, an EventBridge
+// event, a direct invocation or a schedule's tick into submissions.
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/deps"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/lifecycle"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/snapshot"
+	"github.com/sluice/sluice/internal/submit"
+)
+
+// Reply is the function's result. `sluice status` takes a submission's id.
+type Reply struct {
+	Submissions []string `json:"submissions"`
+}
+
+// Run handles one event. It fails only where trying again may help, or where the
+// event is of no known shape; both end in the stack's queue of failed events.
+func Run(ctx context.Context, env *deps.Env, payload []byte) (Reply, error) {
+	ctx, _, done := env.Meter(ctx)
+	defer done()
+	reply := Reply{Submissions: []string{}}
+	starts, err := parse(payload)
+	if err != nil {
+		return reply, err
+	}
+	for _, st := range starts {
+		s, err := st.submit(ctx, env)
+		if err != nil {
+			return reply, err
+		}
+		if s == nil {
+			continue
+		}
+		reply.Submissions = append(reply.Submissions, s.ID)
+		if err := lifecycle.AnnounceRejection(ctx, env, s); err != nil {
+			return reply, err
+		}
+	}
+	return reply, nil
+}
+
+// start is one request, whatever brought it.
+type start struct {
+	job, who               string
+	bucket, key, versionID string
+	// maybeEncoded is set where AWS does not say whether the key is URL-encoded.
+	maybeEncoded bool
+	scheduled    bool
+	at           time.Time
+	// occasion tells this event from others about the same object.
+	occasion string
+	options  batch.Request
+}
+
+func (st start) submit(ctx context.Context, env *deps.Env) (*batch.Submission, error) {
+	o := submit.Order{Request: st.options, Who: st.who, Arrived: env.Now()}
+	if !st.at.IsZero() && st.at.Before(o.Arrived) {
+		o.Arrived = st.at
+	}
+	stored := &batch.StoredJob{Name: batch.Clip(st.job, 200)}
+	if err := env.Ledger.Load(ctx, stored); err != nil {
+		return nil, err
+	}
+	o.Job = stored.Job
+	var err error
+	switch {
+	case stored.Version == 0:
+		o.Job = job.Job{Name: stored.Name}
+		err = &submit.Refusal{Cause: report.CauseUnknownJob, Reason: fmt.Sprintf("no job is stored under the name %q; store it with `sluice job put`, and start again", stored.Name)}
+		if st.job == "" {
+			err = &submit.Refusal{Cause: report.CauseUnknownJob, Reason: "no job is named: upload to inbox/<job>/, or put \"job\" in the event"}
+		}
+	case st.scheduled:
+		o.Source = st.source()
+		var s *batch.Submission
+		if s, err = st.tick(ctx, env, o); submit.RefusalOf(err) == nil {
+			return s, err
+		}
+	default:
+		o.Objects, err = st.pin(ctx, env)
+	}
+	o.Source = st.source()
+	if o.Refusal = submit.RefusalOf(err); o.Refusal != nil {
+		o.Nonce = st.versionID + st.occasion
+	} else if err != nil {
+		return nil, err
+	}
+	return submit.Submit(ctx, env, o)
+}
+
+func (st *start) source() string { return "s3://" + st.bucket + "/" + st.key }
+
+func (st *start) pin(ctx context.Context, env *deps.Env) ([]batch.Object, error) {
+	objects, err := submit.Pin(ctx, env.Inputs, st.bucket, st.key, st.versionID)
+	if decoded, bad := url.QueryUnescape(st.key); errors.Is(err, snapshot.ErrGone) && st.maybeEncoded && bad == nil && decoded != st.key {
+		if objects, err := submit.Pin(ctx, env.Inputs, st.bucket, decoded, st.versionID); !errors.Is(err, snapshot.ErrGone) {
+			st.key = decoded
+			return objects, err
+		}
+	}
+	return objects, err
+}

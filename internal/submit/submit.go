@@ -1,0 +1,133 @@
+// Package submit owns the making of a submission, for events and the command line alike.
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/deps"
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/ledger"
+	"github.com/sluice/sluice/internal/lifecycle"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/snapshot"
+)
+
+// MaxObjects is the most objects in one batch.
+const MaxObjects = 100_000
+
+// Refusal is why a submission cannot become a batch.
+type Refusal struct {
+	Cause  report.Cause
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// RefusalOf returns the refusal that err amounts to, or nil if trying again may help.
+func RefusalOf(err error) *Refusal {
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return r
+	}
+	if bad, ok := errors.AsType[*input.Error](err); ok {
+		return &Refusal{report.CauseBadInput, bad.Error()}
+	}
+	if errors.Is(err, snapshot.ErrGone) {
+		return &Refusal{report.CauseMissingInput, err.Error()}
+	}
+	return nil
+}
+
+// Order is a submission to be made.
+type Order struct {
+	batch.Request
+	Objects []batch.Object
+	Who     string
+	// Arrived is when the input arrived, from which the deadline runs.
+	Arrived time.Time
+	// Refusal, if set, makes a submission that is rejected from the start, so that it is on show.
+	Refusal *Refusal
+	// With returns records to be written in one transaction with the submission.
+	With func(id string) []any
+}
+
+// Submit records the submission and starts its planning. An order that has been
+// placed before returns the first one's submission.
+func Submit(ctx context.Context, env *deps.Env, o Order) (s *batch.Submission, err error) {
+	if o.Refusal == nil {
+		if o.Inputs, err = snapshot.InputsKey(o.Objects); err != nil {
+			return nil, err
+		}
+		if err := env.Snapshots.PutJSON(ctx, o.Inputs, o.Objects); err != nil {
+			return nil, err
+		}
+	}
+	s = &batch.Submission{Request: o.Request, Who: o.Who, Arrived: o.Arrived.UTC(), Epoch: 1}
+	if s.ID, err = o.ID(); err != nil {
+		return nil, err
+	}
+	if o.Refusal != nil {
+		s.Reject(env.Now(), o.Refusal.Cause, o.Refusal.Reason)
+	}
+	records := []any{s, &batch.Watch{ID: s.ID, Submission: true}}
+	if o.With != nil {
+		records = append(records, o.With(s.ID)...)
+	}
+	if err := env.Ledger.Save(ctx, records...); errors.Is(err, ledger.ErrConflict) {
+		s = &batch.Submission{ID: s.ID}
+		if loadErr := env.Ledger.Load(ctx, s); loadErr != nil || s.Version == 0 {
+			return nil, errors.Join(err, loadErr)
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	if s.Open() {
+		return s, lifecycle.Plan(ctx, env, s)
+	}
+	return s, nil
+}
+
+// ParseURL splits an s3:// URL. The key is taken as it stands, with no decoding, as the AWS CLI takes it.
+func ParseURL(url string) (bucket, key string, ok bool) {
+	rest, ok := strings.CutPrefix(url, "s3://")
+	bucket, key, _ = strings.Cut(rest, "/")
+	return bucket, key, ok && bucket != ""
+}
+
+// IsPrefix reports whether a key names all the objects under it.
+func IsPrefix(key string) bool { return key == "" || strings.HasSuffix(key, "/") }
+
+// Pin finds the objects that a key names, as they are now.
+func Pin(ctx context.Context, inputs deps.Inputs, bucket, key, versionID string) ([]batch.Object, error) {
+	if !IsPrefix(key) {
+		o, err := inputs.Head(ctx, bucket, key, versionID)
+		return []batch.Object{o}, err
+	}
+	objects, err := Under(ctx, inputs, bucket, key, func(batch.Object, time.Time) bool { return true })
+	if err == nil && len(objects) == 0 {
+		err = &Refusal{report.CauseMissingInput, fmt.Sprintf("s3://%s/%s: there is no object under this prefix", bucket, key)}
+	}
+	return objects, err
+}
+
+// Under lists the wanted objects under a prefix. It leaves out hidden ones, and
+// the markers such as _SUCCESS that export jobs write beside their data.
+func Under(ctx context.Context, inputs deps.Inputs, bucket, prefix string, want func(batch.Object, time.Time) bool) (objects []batch.Object, err error) {
+	err = inputs.List(ctx, bucket, prefix, func(o batch.Object, modified time.Time) error {
+		hidden := slices.ContainsFunc(strings.Split(strings.TrimPrefix(o.Key, prefix), "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
+		if hidden || o.Size == 0 && strings.HasPrefix(path.Base(o.Key), "_") || !want(o, modified) {
+			return nil
+		}
+		if objects = append(objects, o); len(objects) > MaxObjects {
+			return &Refusal{report.CauseBadInput, fmt.Sprintf("s3://%s/%s: a batch takes at most %d objects; use a longer prefix", bucket, prefix, MaxObjects)}
+		}
+		return nil
+	})
+	return objects, err
+}
