@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"sync"
 	"time"
 
@@ -39,7 +40,8 @@ func (s *Stack) runSchedules(ctx context.Context) {
 }
 
 func fireDue(ctx context.Context, client *eventbridge.Client, now time.Time) error {
-	listed, err := client.ListRules(ctx, &eventbridge.ListRulesInput{})
+	// kumo does not page, and by default lists ten rules at random.
+	listed, err := client.ListRules(ctx, &eventbridge.ListRulesInput{Limit: aws.Int32(math.MaxInt32)})
 	if err != nil {
 		return err
 	}
