@@ -52,10 +52,7 @@ func (r Report) nextWhileActive(id string) []Step {
 	case r.Cause == CauseRetryQueue:
 		return []Step{{"New items wait until the retry queue has room. Check why the sink fails, and follow the batch", watch}}
 	case r.SLO.AtRisk:
-		return []Step{
-			{"If the sink can take more, pause the batch", []string{"pause", id}},
-			{"Then raise the limit that binds in the job file, and go on", []string{"resume", id, "--job", "JOB.yaml"}},
-		}
+		return []Step{{"If the sink can take more, raise the limit that binds in the job file, and apply it", []string{"resume", id, "--job", "JOB.yaml"}}}
 	default:
 		return []Step{{"Nothing needs doing. To follow the batch", watch}}
 	}

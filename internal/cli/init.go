@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/report/human"
+)
+
+// placeholderURL can never resolve, so a job that nobody edited sends nothing.
+const placeholderURL = "https://api.example.invalid/items"
+
+func (c *cli) initCommand() *cobra.Command {
+	var name, url, output string
+	var given job.Input
+	cmd := &cobra.Command{
+		Use:   "init FILE",
+		Short: "Draft a job file from an input",
+		Long: `Look at the start of an input and draft a job file for it, on standard output.
+Check the columns that it picks: they are guesses, and its comments say which.`,
+		Example: "  sluice init march.csv --name payouts --url https://api.example.com/payouts --output payouts.yaml",
+		Args:    takes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			sources, err := app.Sources(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			suggestion, err := input.Suggest(cmd.Context(), sources, given)
+			if err != nil {
+				return err
+			}
+			draft := draftJob(cmp.Or(name, nameFor(args[0])), cmp.Or(url, placeholderURL), suggestion)
+			j, err := job.Parse("the draft", []byte(draft))
+			if err != nil {
+				return err
+			}
+			result := map[string]any{"job": j.Name, "yaml": draft, "notes": array(suggestion.Notes)}
+			if output == "" {
+				return c.print(result, draft)
+			}
+			if err := createFile(output, draft); err != nil {
+				return err
+			}
+			return c.print(result, c.view().Steps(report.Step{
+				Why: "Wrote " + output + ". Read it through, then see what it would send", Args: []string{"plan", output, args[0]},
+			})[1:])
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&output, "output", "o", "", "write the job to a new `FILE`")
+	flags.StringVar(&name, "name", "", "the job's `NAME` (default: from the file's)")
+	flags.StringVar(&url, "url", "", "the sink's `URL`")
+	flags.StringArrayVar(&given.ID, "id", nil, "the `COLUMN` that names an item; repeatable")
+	flags.StringVar(&given.Amount, "amount", "", "the `COLUMN` to reconcile")
+	flags.StringVar(&given.Encoding, "encoding", "", "input.encoding, if it is not UTF-8")
+	flags.StringVar(&given.Format, "format", "", "input.format, if the file leaves it open")
+	flags.StringVar(&given.Delimiter, "delimiter", "", "input.delimiter, if the file leaves it open")
+	flags.StringVar(&given.Decimal, "decimal", "", "input.decimal, if the file leaves it open")
+	flags.Func("header-row", "input.header_row, as `N`, if the file leaves it open", atLeast(1, func(n int64) { given.HeaderRow = int(n) }))
+	flags.Func("footer-rows", "input.footer_rows, as `N`", atLeast(0, func(n int64) { given.FooterRows = new(int(n)) }))
+	return cmd
+}
+
+func createFile(name, content string) error {
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666) //nolint:gosec // a job holds no secret
+	if err != nil {
+		return usagef("cannot create the job file: %w", err)
+	}
+	_, err = f.WriteString(content)
+	return errors.Join(err, f.Close())
+}
+
+var nameWord = regexp.MustCompile(`[a-z]{2,}`)
+
+// nameFor leaves digits out: ids are remembered by job, so next month's file
+// must get the same name as this month's.
+func nameFor(location string) string {
+	stem, _, _ := strings.Cut(path.Base(filepath.ToSlash(location)), ".")
+	if name := strings.Join(nameWord.FindAllString(strings.ToLower(stem), 4), "-"); job.ValidName(name) {
+		return name
+	}
+	return "records"
+}
+
+// draftJob writes YAML by hand for the sake of its comments. A Go string literal
+// is a YAML double-quoted scalar, so a column's name stays text.
+func draftJob(name, url string, s input.Suggestion) string {
+	var b strings.Builder
+	comment := func(indent, text string) { fmt.Fprintf(&b, "%s# %s\n", indent, human.Visible(text)) }
+	set := func(field, value string) {
+		if value != "" {
+			fmt.Fprintf(&b, "  %s: %q\n", field, value)
+		}
+	}
+	comment("", "Ids are remembered under the job's name: use one name for all files of this kind.")
+	fmt.Fprintf(&b, "name: %q\n\ninput:\n", name)
+	comment("  ", "Columns: "+human.Clip(strings.Join(s.Columns, ", "), 1000))
+	for _, note := range s.Notes {
+		comment("  ", note)
+	}
+	in := s.Input
+	if len(in.ID) == 1 {
+		set("id", in.ID[0])
+	} else if len(in.ID) > 1 {
+		b.WriteString("  id:\n")
+		for _, column := range in.ID {
+			fmt.Fprintf(&b, "    - %q\n", column)
+		}
+	}
+	set("amount", in.Amount)
+	set("currency", in.Currency)
+	set("format", in.Format)
+	set("encoding", in.Encoding)
+	set("delimiter", in.Delimiter)
+	set("decimal", in.Decimal)
+	if in.HeaderRow > 1 {
+		fmt.Fprintf(&b, "  header_row: %d\n", in.HeaderRow)
+	}
+	if in.FooterRows != nil {
+		fmt.Fprintf(&b, "  footer_rows: %d\n", *in.FooterRows)
+	}
+	b.WriteString(`
+sink:
+  http:
+    # Each record is POSTed here as a JSON object, with an Idempotency-Key header.
+    url: ` + strconv.Quote(url) + `
+
+deadline: 24h
+
+budgets:
+  downstreams:
+    # Set these to what the sink allows. Jobs that use the same name share them.
+    - name: ` + strconv.Quote(name) + `
+      rate: 10/s
+      in_flight: 4
+`)
+	return b.String()
+}

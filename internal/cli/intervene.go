@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/report"
+)
+
+func reasonFlag(cmd *cobra.Command, reason *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "`WHY`, for the batch's history")
+}
+
+func (c *cli) pauseCommand() *cobra.Command {
+	return c.stopCommand("pause", "Stop sending until resumed; the deadline still runs", (*control.Client).Pause)
+}
+
+func (c *cli) cancelCommand() *cobra.Command {
+	return c.stopCommand("cancel", "Stop sending for good; what was delivered stays delivered", (*control.Client).Cancel)
+}
+
+// stopCommand returns only once no call is in flight, so that the figures it
+// prints are the last.
+func (c *cli) stopCommand(name, short string, stop func(*control.Client, context.Context, string, string) error) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   name + " BATCH",
+		Short: short,
+		Args:  takes,
+		RunE: c.online(func(ctx context.Context, client *control.Client, args []string) error {
+			if err := stop(client, ctx, args[0], reason); err != nil {
+				return err
+			}
+			_, err := c.await(ctx, client, args[0], func(r report.Report) bool { return !r.Draining }, c.progress())
+			return err
+		}),
+	}
+	reasonFlag(cmd, &reason)
+	return cmd
+}
+
+func (c *cli) resumeCommand() *cobra.Command {
+	var reason, jobFile string
+	var changed *job.Job
+	cmd := &cobra.Command{
+		Use:   "resume BATCH",
+		Short: "Go on with a paused batch",
+		Args:  takes,
+		PreRunE: func(*cobra.Command, []string) error {
+			if jobFile == "" {
+				return nil
+			}
+			j, err := readJob(jobFile)
+			changed = &j
+			return err
+		},
+		RunE: c.online(func(ctx context.Context, client *control.Client, args []string) error {
+			if err := client.Resume(ctx, args[0], changed, reason); err != nil {
+				return err
+			}
+			_, err := c.show(ctx, client, args[0])
+			return err
+		}),
+	}
+	cmd.Flags().Func("job", "take changed budgets, sink, retry policy or deadline from `JOB.yaml`", nonEmpty(&jobFile))
+	reasonFlag(cmd, &reason)
+	return cmd
+}

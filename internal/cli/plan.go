@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/planner"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/report/human"
+	"github.com/sluice/sluice/internal/report/text"
+	"github.com/sluice/sluice/internal/sink/sinks"
+)
+
+func (c *cli) planCommand() *cobra.Command {
+	var expect batch.Expect
+	cmd := &cobra.Command{
+		Use:   "plan JOB.yaml INPUT",
+		Short: "Dry run: what would be read and sent, how long it would take, and the cost",
+		Long: `Read the whole input and show its totals, partitions, capacity, cost and first
+requests. It needs no stack, reads no secret and sends nothing.`,
+		Args: takes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			j, err := readJob(args[0])
+			if err != nil {
+				return err
+			}
+			sources, err := app.Sources(cmd.Context(), args[1])
+			if err != nil {
+				return err
+			}
+			dry, err := planner.DryRun(cmd.Context(), j, args[1], sources, expect, time.Now())
+			if err != nil {
+				return err
+			}
+			requests, shown := []sinks.Request{}, []string{}
+			for _, sample := range dry.First {
+				request, err := sinks.Preview(j, sample.Record, sample.Key)
+				if err != nil {
+					c.console.Sayf("Record %d does not fit the job's sink, and would be a poison item: %v", sample.Record.Number, err)
+					continue
+				}
+				requests, shown = append(requests, request), append(shown, wire(request))
+			}
+			return c.print(struct {
+				report.Report
+				Input     input.Summary       `json:"input"`
+				Malformed []report.PoisonItem `json:"malformed"`
+				Requests  []sinks.Request            `json:"requests"`
+			}{dry.Report, dry.Input, array(dry.Malformed), requests}, c.view().Plan(text.Plan{
+				Report: dry.Report, Read: howRead(dry.Input), Malformed: dry.Malformed, Requests: shown,
+				Next: []report.Step{{Why: "To send one item, and pause to look at it", Args: []string{"run", args[0], args[1], "--limit", "1"}}},
+			}))
+		},
+	}
+	expectFlags(cmd, &expect)
+	return cmd
+}
+
+func howRead(s input.Summary) [][2]string {
+	parts := []string{s.Format, s.Compression}
+	if s.Delimiter != "" {
+		parts = append(parts, fmt.Sprintf("delimiter %q", s.Delimiter))
+	}
+	if s.HeaderRow > 0 {
+		parts = append(parts, fmt.Sprintf("header in row %d", s.HeaderRow))
+	}
+	if s.Decimal != "" {
+		parts = append(parts, fmt.Sprintf("decimal mark %q", s.Decimal))
+	}
+	return [][2]string{
+		{"Read as", strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), ", ")},
+		{"Columns", human.Clip(strings.Join(s.Columns, ", "), 1000)},
+	}
+}
+
+// wire lays a request out as HTTP does.
+func wire(r sinks.Request) string {
+	lines := []string{r.Method + " " + r.Target}
+	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+		lines = append(lines, name+": "+r.Headers[name])
+	}
+	lines = append(lines, r.Body)
+	for i, line := range lines {
+		lines[i] = human.Visible(line)
+	}
+	return strings.Join(lines, "\n")
+}

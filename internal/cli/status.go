@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/control"
+	"github.com/sluice/sluice/internal/report"
+)
+
+func (c *cli) listCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List batches, and submissions that are rejected or not yet planned, newest first",
+		Args:  takes,
+		RunE: c.online(func(ctx context.Context, client *control.Client, _ []string) error {
+			reports, err := client.List(ctx)
+			if err != nil {
+				return err
+			}
+			return c.print(array(reports), c.view().List(reports))
+		}),
+	}
+}
+
+func (c *cli) statusCommand() *cobra.Command {
+	var watch bool
+	cmd := &cobra.Command{
+		Use:   "status BATCH",
+		Short: "Show whether a batch will make its deadline, what holds it back and what to do",
+		Long: `Show a batch's report as it stands. The exit status is 0 only if the batch has
+succeeded: 3 while it is incomplete, 4 with discards, and 2 if it was rejected.`,
+		Args: takes,
+		RunE: c.online(func(ctx context.Context, client *control.Client, args []string) error {
+			if watch && c.console.Live() {
+				return c.conclude(ctx, client, args[0], func(r report.Report) { c.console.Show(c.view().Report(r)) })
+			}
+			if watch {
+				return c.conclude(ctx, client, args[0], c.progress())
+			}
+			r, err := c.show(ctx, client, args[0])
+			if err != nil {
+				return err
+			}
+			return verdict(r.Status)
+		}),
+	}
+	cmd.Flags().BoolVar(&watch, "watch", false, "keep the report up to date until nothing more will happen unattended")
+	return cmd
+}
+
+// show prints a batch's report as it stands.
+func (c *cli) show(ctx context.Context, client reporter, ref string) (report.Report, error) {
+	r, err := client.Report(ctx, ref)
+	if err != nil {
+		return r, err
+	}
+	return r, c.printReport(r)
+}
+
+func (c *cli) waitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "wait BATCH",
+		Short: "Wait until nothing more will happen unattended, and print the report",
+		Args:  takes,
+		RunE: c.online(func(ctx context.Context, client *control.Client, args []string) error {
+			return c.conclude(ctx, client, args[0], c.progress())
+		}),
+	}
+}
