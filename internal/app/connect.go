@@ -21,6 +21,7 @@ import (
 
 // Connect finds a stack by the parameter that its template writes.
 func Connect(ctx context.Context, cfg aws.Config, stack string) (*control.Client, error) {
+	cfg = steady(cfg)
 	name := "/sluice/" + stack + "/settings"
 	out, err := ssm.NewFromConfig(cfg).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
 	if _, missing := errors.AsType[*types.ParameterNotFound](err); missing {

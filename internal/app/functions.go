@@ -45,6 +45,7 @@ func Serve(name string) error {
 	if err != nil {
 		return err
 	}
+	cfg = steady(cfg)
 	env, _, err := newEnv(cfg, os.Getenv)
 	if err != nil {
 		return err

@@ -45,7 +45,8 @@ func (e Experience) expect() (callSeconds, headroom float64) {
 	}
 	callSeconds = max(callSeconds, 1e-6)
 	for _, r := range e {
-		variance += math.Pow(r.CallSeconds/callSeconds-1, 2) / float64(len(e))
+		off := r.CallSeconds/callSeconds - 1
+		variance += off * off / float64(len(e))
 	}
 	return callSeconds, min(0.05+recovery+2*math.Sqrt(variance), 2)
 }

@@ -76,7 +76,7 @@ func decode(row Row, record any) error {
 	return nil
 }
 
-// Unchanged, passed to Save, makes the write depend on a record that it does not change.
+// Unchanged makes a Save depend on a record that it does not change.
 type Unchanged struct{ Record any }
 
 // Save writes the records, all or none, each over the version that it was read

@@ -1,0 +1,31 @@
+package app
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+)
+
+// steady returns cfg with a client that survives a very quick reply.
+//
+// The SDK closes a request's body once the reply's headers are in. If net/http
+// has yet to check for surplus bytes, the closed body's WriteTo reports io.EOF as
+// an error, and the connection is torn down under the reply. Read does not.
+func steady(cfg aws.Config) aws.Config {
+	if cfg.HTTPClient == nil {
+		cfg.HTTPClient = awshttp.NewBuildableClient()
+	}
+	cfg.HTTPClient = plainBodies{cfg.HTTPClient}
+	return cfg
+}
+
+type plainBodies struct{ aws.HTTPClient }
+
+func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
+	if r.Body != nil && r.Body != http.NoBody {
+		r.Body = struct{ io.ReadCloser }{r.Body}
+	}
+	return c.HTTPClient.Do(r)
+}
