@@ -1,0 +1,125 @@
+// Package harness owns what end-to-end tests share: the built program, embedded
+// stacks to run it against, and a sink that keeps its own books. Nothing that it
+// starts can reach an address other than loopback.
+//
+// A package that uses it calls Main from its TestMain.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	// The program is run, not called. Without this import, `go test` would
+	// reuse a cached result after the program had changed.
+	_ "github.com/sluice/sluice/internal/cli"
+)
+
+// Patience bounds every wait. It only turns a hang into a failure, so it is far
+// longer than anything should take on a loaded machine.
+const Patience = 3 * time.Minute
+
+// Main runs a package's tests, stops the shared stack, and exits.
+func Main(m *testing.M) {
+	status := m.Run()
+	shared.close()
+	os.Exit(status)
+}
+
+// Root is the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(Root(), "bin", "sluice")
+	cmd := exec.Command("go", "build", "-o", path, "./cmd/sluice")
+	cmd.Dir = Root()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build bin/sluice: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Binary returns the path of bin/sluice, which the first call builds.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	Must(t, err)
+	return path
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until the condition holds. It asks less often as time passes.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); {
+		waited := time.Since(began)
+		if waited > Patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(min(5*time.Millisecond+waited/10, 250*time.Millisecond))
+	}
+}
+
+// File writes a file in a new temporary folder, and returns its path.
+func File(t testing.TB, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// SharedInput returns the path of one of the real files that are kept beside
+// the checkout, and skips the test where it is absent.
+func SharedInput(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Root(), "..", "shared", "inputs", name)
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("this test reads a real file that is not part of the repository: %v", err)
+	}
+	return path
+}
+
+// Payouts returns a CSV file's text with the columns id and amount. Row n, from
+// first to last, has the id n and the amount n.25.
+func Payouts(first, last int) string {
+	var b strings.Builder
+	b.WriteString("id,amount\n")
+	for n := first; n <= last; n++ {
+		fmt.Fprintf(&b, "%d,%d.25\n", n, n)
+	}
+	return b.String()
+}
+
+// buffer is text that a process writes while a test reads it.
+type buffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

@@ -1,0 +1,19 @@
+//go:build !linux
+
+package harness
+
+import (
+	"os/exec"
+	"testing"
+)
+
+func dieWithParent(*exec.Cmd) {}
+
+// Children skips the test.
+func Children(t testing.TB, _ int) map[int][]string {
+	t.Skip("this test finds processes through /proc, which only Linux has")
+	return nil
+}
+
+// Alive is never reached, since ids come from Children.
+func Alive(int) bool { return false }
