@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -115,6 +116,10 @@ func (c *cli) connect(ctx context.Context) (*control.Client, error) {
 	config, err := app.LoadConfig(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if config.Region == "" {
+		return nil, errors.New("no AWS region is set: set AWS_REGION or AWS_PROFILE to reach your stack, " +
+			"or do without AWS by `sluice run --local` or `sluice local`")
 	}
 	return app.Connect(ctx, config, c.stack)
 }

@@ -90,7 +90,7 @@ func (c *cli) demo(ctx context.Context, client *control.Client, files outputs) e
 	if !agree {
 		return errors.New("the report and the bank's books differ")
 	}
-	if err := c.writeOutputs(ctx, client, ref, files); err != nil {
+	if r, err = c.writeOutputs(ctx, client, r, files); err != nil {
 		return err
 	}
 	return c.print(r, "\nReconciled: every payout was paid exactly once.\n"+

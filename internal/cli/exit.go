@@ -24,10 +24,10 @@ const (
 	exitDiscards   = 4
 )
 
-// exitStatus ends a command that has already said all there is to say.
-type exitStatus int
+// exitError ends a command that has already said all there is to say.
+type exitError int
 
-func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
+func (e exitError) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 // verdict is the exit status that stands for a batch's status.
 func verdict(s report.Status) error {
@@ -35,11 +35,11 @@ func verdict(s report.Status) error {
 	case report.Succeeded:
 		return nil
 	case report.CompletedWithDiscards:
-		return exitStatus(exitDiscards)
+		return exitError(exitDiscards)
 	case report.Rejected:
-		return exitStatus(exitUsage)
+		return exitError(exitUsage)
 	default:
-		return exitStatus(exitIncomplete)
+		return exitError(exitIncomplete)
 	}
 }
 
@@ -62,7 +62,7 @@ func (c *cli) exit(ctx context.Context, cmd *cobra.Command, err error) int {
 	if err == nil {
 		return exitDone
 	}
-	if status, ok := errors.AsType[exitStatus](err); ok {
+	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
 	}
 	status, message := exitFailed, err.Error()

@@ -64,23 +64,29 @@ func (o outputs) check(keep ...string) error {
 	return nil
 }
 
-func (c *cli) writeOutputs(ctx context.Context, client *control.Client, ref string, o outputs) error {
+// writeOutputs returns the report to print. With a page that is the page's own,
+// so that the two agree to the last figure.
+func (c *cli) writeOutputs(ctx context.Context, client *control.Client, r report.Report, o outputs) (report.Report, error) {
+	if r.Status == report.Rejected || r.Status == report.Planning {
+		return r, nil // there is no batch to write about
+	}
 	var resultsErr, pageErr error
 	if o.results != "" {
 		resultsErr = c.writeFile(o.results, func(w io.Writer) error {
 			if strings.EqualFold(filepath.Ext(o.results), ".csv") {
-				return writeResults(ctx, client, ref, export.CSV(w, false))
+				return writeResults(ctx, client, r.Batch, export.CSV(w, false))
 			}
-			return writeResults(ctx, client, ref, export.JSONLines(w))
+			return writeResults(ctx, client, r.Batch, export.JSONLines(w))
 		})
 	}
 	if o.html != "" {
 		var detail report.Detail
-		if detail, pageErr = client.Detail(ctx, ref); pageErr == nil {
-			pageErr = c.writePage(o.html, detail)
+		if detail, pageErr = client.Detail(ctx, r.Batch); pageErr == nil {
+			detail.Joined = r.Joined
+			r, pageErr = detail.Report, c.writePage(o.html, detail)
 		}
 	}
-	return errors.Join(resultsErr, pageErr)
+	return r, errors.Join(resultsErr, pageErr)
 }
 
 func (c *cli) writePage(path string, d report.Detail) error {

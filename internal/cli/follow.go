@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -57,14 +58,11 @@ func pollDelay(elapsed time.Duration) time.Duration {
 	return min(max(quick, elapsed/200), 5*time.Second)
 }
 
-// await follows a batch and prints how it ends. An interrupted wait prints where
-// the batch stands, and exits as incomplete.
+// await is follow for a batch that outlives the command. If it is interrupted it
+// prints where the batch stands, and exits as incomplete.
 func (c *cli) await(ctx context.Context, client reporter, ref string, done func(report.Report) bool, show func(report.Report)) (report.Report, error) {
 	r, err := c.follow(ctx, client, ref, done, show)
-	if err == nil {
-		return r, c.printReport(r)
-	}
-	if isUsage(err) {
+	if err == nil || isUsage(err) {
 		return r, err
 	}
 	if r.Batch != "" {
@@ -79,7 +77,7 @@ func (c *cli) await(ctx context.Context, client reporter, ref string, done func(
 	if err := c.printReport(r); err != nil {
 		return r, err
 	}
-	return r, exitStatus(exitIncomplete)
+	return r, exitError(exitIncomplete)
 }
 
 // conclude awaits a batch's end, and exits by its status.
@@ -88,7 +86,7 @@ func (c *cli) conclude(ctx context.Context, client reporter, ref string, show fu
 	if err != nil {
 		return err
 	}
-	return verdict(r.Status)
+	return cmp.Or(c.printReport(r), verdict(r.Status))
 }
 
 // progress shows a bar on a terminal. Elsewhere it writes a line when the
@@ -121,7 +119,11 @@ func (c *cli) progress() func(report.Report) {
 			if r.SLO.AtRisk {
 				line += ". " + outlook
 			}
-			c.console.Sayf("%s %s", report.ShortID(r.Batch), line)
+			kind := "batch"
+			if r.Status == report.Planning {
+				kind = "submission"
+			}
+			c.console.Sayf("%s %s %s", kind, report.ShortID(r.Batch), line)
 		}
 	}
 }

@@ -39,6 +39,12 @@ Check the columns that it picks: they are guesses, and its comments say which.`,
 				return err
 			}
 			suggestion, err := input.Suggest(cmd.Context(), sources, given)
+			if fault, ok := errors.AsType[*input.Error](err); ok {
+				// There is no job file yet to hold the setting that the message names.
+				if flag := strings.ReplaceAll(strings.TrimPrefix(fault.Setting, "input."), "_", "-"); cmd.Flags().Lookup(flag) != nil {
+					return fmt.Errorf("%w (here, that setting is --%s)", err, flag)
+				}
+			}
 			if err != nil {
 				return err
 			}

@@ -34,8 +34,11 @@ func (c *cli) stopCommand(name, short string, stop func(*control.Client, context
 			if err := stop(client, ctx, args[0], reason); err != nil {
 				return err
 			}
-			_, err := c.await(ctx, client, args[0], func(r report.Report) bool { return !r.Draining }, c.progress())
-			return err
+			r, err := c.await(ctx, client, args[0], func(r report.Report) bool { return !r.Draining }, c.progress())
+			if err != nil {
+				return err
+			}
+			return c.printReport(r)
 		}),
 	}
 	reasonFlag(cmd, &reason)

@@ -53,7 +53,7 @@ requests. It needs no stack, reads no secret and sends nothing.`,
 				report.Report
 				Input     input.Summary       `json:"input"`
 				Malformed []report.PoisonItem `json:"malformed"`
-				Requests  []sinks.Request            `json:"requests"`
+				Requests  []sinks.Request     `json:"requests"`
 			}{dry.Report, dry.Input, array(dry.Malformed), requests}, c.view().Plan(text.Plan{
 				Report: dry.Report, Read: howRead(dry.Input), Malformed: dry.Malformed, Requests: shown,
 				Next: []report.Step{{Why: "To send one item, and pause to look at it", Args: []string{"run", args[0], args[1], "--limit", "1"}}},

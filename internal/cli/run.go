@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -105,18 +106,14 @@ func (c *cli) run(ctx context.Context, o runOptions) error {
 		done = func(r report.Report) bool { return r.Status != report.Planning }
 	}
 	r, err := c.await(ctx, client, ref, done, c.progress())
-	switch {
-	case err != nil:
-		return err
-	case r.Status == report.Rejected:
-		return verdict(r.Status)
-	case o.detach:
-		return nil
-	}
-	if err := c.writeOutputs(ctx, client, ref, o.outputs); err != nil {
+	if err != nil {
 		return err
 	}
-	return verdict(r.Status)
+	if o.detach && r.Status != report.Rejected {
+		return c.printReport(r)
+	}
+	r, err = c.writeOutputs(ctx, client, r, o.outputs)
+	return cmp.Or(c.printReport(r), err, verdict(r.Status))
 }
 
 func (c *cli) submit(ctx context.Context, client *control.Client, request control.Request) (string, error) {
@@ -143,10 +140,7 @@ func (c *cli) runLocal(ctx context.Context, o runOptions) error {
 		if err != nil {
 			return err
 		}
-		var failed error
-		if r.Status != report.Rejected && r.Status != report.Planning {
-			failed = c.writeOutputs(ctx, e.client, ref, o.outputs)
-		}
+		r, err = c.writeOutputs(ctx, e.client, r, o.outputs)
 		if r.Items.Poison > 0 {
 			if items, err := e.client.Poison(ctx, ref, control.Filter{}); err != nil {
 				c.console.Sayf("Cannot list the poison items: %v", err)
@@ -154,13 +148,7 @@ func (c *cli) runLocal(ctx context.Context, o runOptions) error {
 				c.console.Print("\n" + c.view().Poison(items, poisonShown) + "\n")
 			}
 		}
-		if err := c.printReport(r); err != nil {
-			return err
-		}
-		if failed != nil {
-			return failed
-		}
-		return verdict(r.Status)
+		return cmp.Or(c.printReport(r), err, verdict(r.Status))
 	})
 }
 

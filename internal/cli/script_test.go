@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -35,6 +36,7 @@ var isolated = []string{
 //	exits N ARGS...      run sluice, which must exit with status N
 //	json PATH PATTERN    standard output is one JSON value, and matches at PATH
 //	keep VAR PATH        set a variable from that value
+//	until BATCH STATUS   wait until `sluice status` gives that status
 //	sink ...             see sinkCommand
 func TestScripts(t *testing.T) {
 	environment := startStack(t)
@@ -50,6 +52,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits,
+			"until": until,
 			"sink":  sinkCommand,
 			"keep":  func(ts *testscript.TestScript, _ bool, args []string) { ts.Setenv(args[0], lookUp(ts, args[1])) },
 			"json": func(ts *testscript.TestScript, _ bool, args []string) {
@@ -101,6 +104,17 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
+}
+
+func until(ts *testscript.TestScript, _ bool, args []string) {
+	for range 1000 {
+		_ = ts.Exec("sluice", "status", args[0], "--json") // its exit status is the batch's
+		if lookUp(ts, "status") == args[1] {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	ts.Fatalf("the batch never became %s", args[1])
 }
 
 // lookUp follows a dotted path, where "." is the whole value. A string comes

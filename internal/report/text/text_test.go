@@ -34,7 +34,7 @@ func TestReportOfABatchAtRisk(t *testing.T) {
 }
 
 func TestEveryIncompleteStatusEndsWithACommand(t *testing.T) {
-	const id = "9f2c41d79f2c41d7"
+	const id = "9f2c41d79f2c"
 	for _, c := range []struct {
 		status report.Status
 		cause  report.Cause
