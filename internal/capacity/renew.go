@@ -49,11 +49,11 @@ type Grant struct {
 // Renew gives a holder the same share of each of its job's downstreams, which
 // are in the job's order. The caller writes them in one transaction.
 func Renew(now time.Time, records []*Downstream, a Ask) Grant {
-	before := make([]Share, len(records))
+	before, parts := make([]Share, len(records)), make([]part, len(records))
 	g := Grant{Slots: math.MaxInt, Rate: Unpaced, Expires: now.Add(ShareTTL), Calls: a.Calls, Credit: 1}
 	for i, d := range records {
 		before[i] = d.enter(now, a, LimitsOf(a.Job.Budgets.Downstreams[i]))
-		d.offer(now, a, &g)
+		parts[i] = d.offer(now, a, &g)
 	}
 	// All or none: a share of one downstream is of no use without the others.
 	if g.Slots == 0 || g.Rate == 0 {
@@ -71,6 +71,15 @@ func Renew(now time.Time, records []*Downstream, a Ask) Grant {
 	for i, d := range records {
 		s := &d.Shares[d.find(a.Holder)]
 		s.Slots, s.Held, s.Expires = slots, rate, g.Expires.UnixMilli()
+		// What another downstream keeps the holder from using here is left to others.
+		for k, p := range parts {
+			if k != i && p.slots < parts[i].slots {
+				s.WantSlots = min(s.WantSlots, p.slots)
+			}
+			if k != i && p.rate < parts[i].rate && (s.WantRate == 0 || p.rate < s.WantRate) {
+				s.WantRate = round(p.rate)
+			}
+		}
 		d.Credit -= g.Credit
 		d.charge(g.Calls + a.Unmetered)
 		old := before[i]
@@ -107,9 +116,15 @@ func (d *Downstream) enter(now time.Time, a Ask, own Limits) Share {
 	return old
 }
 
+// part is a holder's fair part of one downstream.
+type part struct {
+	slots int
+	rate  float64
+}
+
 // offer lowers g to what this downstream can give: the holder's fair part, as
 // far as others have left it free.
-func (d *Downstream) offer(now time.Time, a Ask, g *Grant) {
+func (d *Downstream) offer(now time.Time, a Ask, g *Grant) part {
 	me := d.find(a.Holder)
 	own := d.Shares[me].Limits
 	l := d.limits(own)
@@ -132,11 +147,13 @@ func (d *Downstream) offer(now time.Time, a Ask, g *Grant) {
 		}
 	}
 	fair := fairSlots(now, d.Shares, me, max(0, usable))
+	mine := part{int(fair[me]), maxRate}
 	// After the limit is lowered, each holder comes down to its fair part and no further.
-	slots := min(int(fair[me]), max(maxSlots-othersSlots, min(d.Shares[me].Slots, a.KeepSlots)))
+	slots := min(mine.slots, max(maxSlots-othersSlots, min(d.Shares[me].Slots, a.KeepSlots)))
 	rate := maxRate
 	if maxRate < Unpaced {
-		rate = min(fairRates(d.Shares, fair, maxRate)[me], max(maxRate-d.heldRate(a.Holder), min(d.Shares[me].Held, a.KeepRate)))
+		mine.rate = fairRates(d.Shares, fair, maxRate)[me]
+		rate = min(mine.rate, max(maxRate-d.heldRate(a.Holder), min(d.Shares[me].Held, a.KeepRate)))
 	}
 	g.Slots, g.Rate = min(g.Slots, slots), min(g.Rate, round(rate))
 	g.Saturation = max(g.Saturation, min(1, float64(othersSlots+slots)/float64(maxSlots)))
@@ -150,6 +167,7 @@ func (d *Downstream) offer(now time.Time, a Ask, g *Grant) {
 			g.CallsUntil = until
 		}
 	}
+	return mine
 }
 
 // Leftover is what a holder gives back.
