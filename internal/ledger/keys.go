@@ -22,6 +22,7 @@ func itemsKey(batchID string, partition int) string {
 }
 
 // locate returns a record's key, from the fields that identify it, and its version.
+// Each kind has a partition key of its own, by which the template says who may write it.
 func locate(record any) (Key, *int64) {
 	switch r := record.(type) {
 	case *batch.Submission:
@@ -45,11 +46,11 @@ func locate(record any) (Key, *int64) {
 	case *batch.Watch:
 		return Key{"watch", r.ID}, &r.Version
 	case *batch.StoredJob:
-		return Key{"job#" + r.Name, "definition"}, &r.Version
+		return Key{"job#" + r.Name, only}, &r.Version
 	case *batch.JobRuns:
-		return Key{"job#" + r.Name, "runs"}, &r.Version
+		return Key{"runs#" + r.Name, only}, &r.Version
 	case *batch.Watermark:
-		return Key{"job#" + r.Job, "watermark#" + batch.Hash(r.Source)}, &r.Version
+		return Key{"schedule#" + r.Job, batch.Hash(r.Source)}, &r.Version
 	case *batch.Sweep:
 		return Key{"sweep", only}, &r.Version
 	}
