@@ -105,6 +105,7 @@ func (p *planning) create(ctx context.Context, b *batch.Batch, runs *batch.JobRu
 		return err
 	}
 	env.Log.InfoContext(ctx, "batch planned", "job", b.Job.Name, "batch", b.ID, "submission", s.ID, "items", b.Total.Count, "partitions", b.Shape.Partitions)
-	env.Metrics.Emit(now, b.Job.Name, b.ID, telemetry.Values{telemetry.Arrivals: {1}, telemetry.PartitionSkew: {b.Shape.Skew}})
+	env.Metrics.Emit(now, b.Job.Name, b.ID, telemetry.Values{telemetry.Arrivals: {1}, telemetry.ItemsArrived: {float64(b.Total.Count)},
+		telemetry.PartitionSkew: {b.Shape.Skew}})
 	return nil
 }

@@ -3,8 +3,11 @@
 package telemetry
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
+	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -25,8 +28,9 @@ type Metric struct {
 
 // The metrics. docs/operations.md says what each means.
 var (
-	Arrivals   = Metric{"Arrivals", "Count"}
-	Rejections = Metric{"Rejections", "Count"}
+	Arrivals     = Metric{"Arrivals", "Count"}
+	ItemsArrived = Metric{"ItemsArrived", "Count"}
+	Rejections   = Metric{"Rejections", "Count"}
 
 	SinkCalls     = Metric{"SinkCalls", "Count"}
 	SinkErrors    = Metric{"SinkErrors", "Count"}
@@ -61,7 +65,7 @@ var (
 	BatchesMismatched    = Metric{"BatchesMismatched", "Count"}
 )
 
-// Values are the metrics of one line.
+// Values are metrics that are written together.
 type Values map[Metric][]float64
 
 // Add adds to a metric that is a sum.
@@ -72,8 +76,13 @@ func (v Values) Add(m Metric, n float64) {
 	v[m][0] += n
 }
 
-// Observe adds a value to a metric that is a distribution.
-func (v Values) Observe(m Metric, value float64) { v[m] = append(v[m], value) }
+// Observe adds a value to a metric that is a distribution. It drops one that
+// JSON cannot hold, which would cost the whole line.
+func (v Values) Observe(m Metric, value float64) {
+	if !math.IsNaN(value) && !math.IsInf(value, 0) {
+		v[m] = append(v[m], value)
+	}
+}
 
 // Metrics writes lines of metrics. A nil *Metrics writes nothing.
 type Metrics struct {
@@ -85,38 +94,45 @@ type Metrics struct {
 // New returns the metrics of a stack.
 func New(out io.Writer, stack string) *Metrics { return &Metrics{out: out, stack: stack} }
 
-// Emit writes one line. Job and batch may be empty.
+// Emit writes the values, in as many lines as they need. Every value of a
+// distribution is written: CloudWatch weighs all values alike, so a sample of a
+// busy worker's would count for no more than an idle one's. Job and batch may be empty.
 func (m *Metrics) Emit(now time.Time, job, batch string, values Values) {
-	if m == nil || len(values) == 0 {
+	if m == nil {
 		return
 	}
-	line := map[string]any{"Stack": m.stack}
-	if job != "" {
-		line["job"], line["batch"] = job, batch
-	}
-	metrics := make([]Metric, 0, len(values))
-	for metric, v := range values {
-		metrics = append(metrics, metric)
-		if line[metric.Name] = v[0]; len(v) > 1 {
-			line[metric.Name] = thin(v)
+	metrics := slices.SortedFunc(maps.Keys(values), func(a, b Metric) int { return cmp.Compare(a.Name, b.Name) })
+	for from := 0; ; from += maxValues {
+		if metrics = slices.DeleteFunc(metrics, func(metric Metric) bool { return len(values[metric]) <= from }); len(metrics) == 0 {
+			return
 		}
+		line := map[string]any{"Stack": m.stack, "_aws": header{now.UnixMilli(), []directive{{Namespace, [][]string{{"Stack"}}, metrics}}}}
+		if job != "" {
+			line["job"], line["batch"] = job, batch
+		}
+		for _, metric := range metrics {
+			v := values[metric][from:min(from+maxValues, len(values[metric]))]
+			if line[metric.Name] = v; len(v) == 1 {
+				line[metric.Name] = v[0]
+			}
+		}
+		m.write(line)
 	}
-	line["_aws"] = map[string]any{"Timestamp": now.UnixMilli(), "CloudWatchMetrics": []any{
-		map[string]any{"Namespace": Namespace, "Dimensions": [][]string{{"Stack"}}, "Metrics": metrics}}}
+}
+
+type header struct {
+	Timestamp         int64
+	CloudWatchMetrics []directive
+}
+
+type directive struct {
+	Namespace  string
+	Dimensions [][]string
+	Metrics    []Metric
+}
+
+func (m *Metrics) write(line map[string]any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_ = json.NewEncoder(m.out).Encode(line) // a lost metric must not fail the work
-}
-
-// thin keeps evenly spaced quantiles of more values than a line can hold.
-func thin(values []float64) []float64 {
-	if len(values) <= maxValues {
-		return values
-	}
-	slices.Sort(values)
-	kept := make([]float64, maxValues)
-	for i := range kept {
-		kept[i] = values[(2*i+1)*len(values)/(2*maxValues)]
-	}
-	return kept
 }
