@@ -46,6 +46,7 @@ type objectCreated struct {
 		Object struct {
 			Key       string `json:"key"`
 			VersionID string `json:"version-id"`
+			ETag      string `json:"etag"`
 		} `json:"object"`
 	} `json:"detail"`
 }
@@ -80,10 +81,12 @@ func parseNotification(payload []byte) (starts []start, _ error) {
 		return nil, fmt.Errorf("read the S3 event: %w", err)
 	}
 	for _, r := range e.Records {
-		// The console makes a folder by uploading an empty object named for it.
-		if o := r.S3.Object; strings.Contains(r.EventName, "ObjectCreated") && !submit.IsPrefix(o.URLDecodedKey) {
+		if r.S3.Bucket.Name == "" {
+			return nil, errors.New("the event's records are not S3's; the bucket must notify the function itself, with no queue or topic between")
+		}
+		if o := r.S3.Object; strings.Contains(r.EventName, "ObjectCreated") && submit.IsData(o.URLDecodedKey) {
 			starts = append(starts, start{job: jobOf(o.URLDecodedKey), who: strings.TrimSpace("upload " + r.PrincipalID.PrincipalID), at: r.EventTime,
-				bucket: r.S3.Bucket.Name, key: o.URLDecodedKey, versionID: o.VersionID, occasion: o.ETag + o.Sequencer})
+				bucket: r.S3.Bucket.Name, key: o.URLDecodedKey, versionID: o.VersionID, etag: o.ETag, occasion: o.ETag + o.Sequencer})
 		}
 	}
 	return starts, nil
@@ -95,14 +98,14 @@ func parseObjectCreated(payload []byte, st start) ([]start, error) {
 		return nil, errors.New(`the EventBridge event is not S3's "Object Created"; a schedule's input must be {"job": ..., "prefix": ...}`)
 	}
 	o := e.Detail.Object
-	if submit.IsPrefix(o.Key) {
+	if !submit.IsData(o.Key) {
 		return nil, nil
 	}
 	if st.job == "" {
 		st.job = jobOf(o.Key)
 	}
 	st.who, st.at, st.occasion = "event", e.Time, e.ID
-	st.bucket, st.key, st.versionID, st.maybeEncoded = e.Detail.Bucket.Name, o.Key, o.VersionID, true
+	st.bucket, st.key, st.versionID, st.etag, st.maybeEncoded = e.Detail.Bucket.Name, o.Key, o.VersionID, o.ETag, true
 	return []start{st}, nil
 }
 
@@ -130,6 +133,9 @@ func parseDirect(payload []byte) ([]start, error) {
 	if st.bucket, st.key, ok = submit.ParseURL(d.Source + d.Prefix); !ok || d.Event != nil || d.Source != "" && d.Prefix != "" {
 		return nil, errors.New(`the event needs "job" and one of "source" or "prefix", as an s3:// URL, or "event"`)
 	}
+	if d.VersionID != "" && (d.Prefix != "" || submit.IsPrefix(st.key)) {
+		return nil, errors.New(`"version_id" needs a "source" that is one object`)
+	}
 	if d.Prefix != "" {
 		st.scheduled, st.who = true, "schedule"
 	}
@@ -147,13 +153,16 @@ func parseAmounts(raw json.RawMessage) (money.Totals, error) {
 	if err := json.Unmarshal(raw, &written); err != nil {
 		return nil, errors.New(`give a decimal such as "1250.50", or an object of them by currency`)
 	}
+	if len(written) == 0 {
+		return nil, errors.New("it names no currency; leave it out to declare no amount")
+	}
 	var totals money.Totals
 	for currency, text := range written {
 		a, err := money.Parse(text.String())
 		if err != nil {
 			return nil, err
 		}
-		totals.Add(strings.ToUpper(currency), a)
+		totals.Add(strings.ToUpper(strings.TrimSpace(currency)), a)
 	}
 	return totals, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/batch"
@@ -53,6 +54,8 @@ func Run(ctx context.Context, env *deps.Env, payload []byte) (Reply, error) {
 type start struct {
 	job, who               string
 	bucket, key, versionID string
+	// etag is what the object had when its event was sent.
+	etag string
 	// maybeEncoded is set where AWS does not say whether the key is URL-encoded.
 	maybeEncoded bool
 	scheduled    bool
@@ -95,18 +98,40 @@ func (st start) submit(ctx context.Context, env *deps.Env) (*batch.Submission, e
 	} else if err != nil {
 		return nil, err
 	}
-	return submit.Submit(ctx, env, o)
+	for {
+		s, err := submit.Submit(ctx, env, o)
+		if err != nil || o.Refusal != nil || !mayPassNow(s) {
+			return s, err
+		}
+		o.Nonce = s.ID
+	}
+}
+
+// mayPassNow reports whether a submission was rejected for something other than
+// its job, bytes and options, so that the same request deserves a new try.
+func mayPassNow(s *batch.Submission) bool {
+	return s.Cause == report.CauseMissingInput || s.Cause == report.CauseFailing || s.Cause == report.CauseSupersedes
 }
 
 func (st *start) source() string { return "s3://" + st.bucket + "/" + st.key }
 
 func (st *start) pin(ctx context.Context, env *deps.Env) ([]batch.Object, error) {
-	objects, err := submit.Pin(ctx, env.Inputs, st.bucket, st.key, st.versionID)
+	objects, err := st.pinKey(ctx, env, st.key)
 	if decoded, bad := url.QueryUnescape(st.key); errors.Is(err, snapshot.ErrGone) && st.maybeEncoded && bad == nil && decoded != st.key {
-		if objects, err := submit.Pin(ctx, env.Inputs, st.bucket, decoded, st.versionID); !errors.Is(err, snapshot.ErrGone) {
+		if objects, err := st.pinKey(ctx, env, decoded); !errors.Is(err, snapshot.ErrGone) {
 			st.key = decoded
 			return objects, err
 		}
+	}
+	return objects, err
+}
+
+// pinKey refuses an object that is not the one its event told of. Without
+// versions an overwritten file is lost, and its successor must not hide that.
+func (st *start) pinKey(ctx context.Context, env *deps.Env, key string) ([]batch.Object, error) {
+	objects, err := submit.Pin(ctx, env.Inputs, st.bucket, key, st.versionID)
+	if err == nil && st.etag != "" && strings.Trim(st.etag, `"`) != strings.Trim(objects[0].ETag, `"`) {
+		return nil, fmt.Errorf("s3://%s/%s: %w", st.bucket, key, snapshot.ErrGone)
 	}
 	return objects, err
 }

@@ -4,10 +4,6 @@ package submit
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/batch"
@@ -18,9 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/snapshot"
 )
-
-// MaxObjects is the most objects in one batch.
-const MaxObjects = 100_000
 
 // Refusal is why a submission cannot become a batch.
 type Refusal struct {
@@ -91,43 +84,4 @@ func Submit(ctx context.Context, env *deps.Env, o Order) (s *batch.Submission, e
 		return s, lifecycle.Plan(ctx, env, s)
 	}
 	return s, nil
-}
-
-// ParseURL splits an s3:// URL. The key is taken as it stands, with no decoding, as the AWS CLI takes it.
-func ParseURL(url string) (bucket, key string, ok bool) {
-	rest, ok := strings.CutPrefix(url, "s3://")
-	bucket, key, _ = strings.Cut(rest, "/")
-	return bucket, key, ok && bucket != ""
-}
-
-// IsPrefix reports whether a key names all the objects under it.
-func IsPrefix(key string) bool { return key == "" || strings.HasSuffix(key, "/") }
-
-// Pin finds the objects that a key names, as they are now.
-func Pin(ctx context.Context, inputs deps.Inputs, bucket, key, versionID string) ([]batch.Object, error) {
-	if !IsPrefix(key) {
-		o, err := inputs.Head(ctx, bucket, key, versionID)
-		return []batch.Object{o}, err
-	}
-	objects, err := Under(ctx, inputs, bucket, key, func(batch.Object, time.Time) bool { return true })
-	if err == nil && len(objects) == 0 {
-		err = &Refusal{report.CauseMissingInput, fmt.Sprintf("s3://%s/%s: there is no object under this prefix", bucket, key)}
-	}
-	return objects, err
-}
-
-// Under lists the wanted objects under a prefix. It leaves out hidden ones, and
-// the markers such as _SUCCESS that export jobs write beside their data.
-func Under(ctx context.Context, inputs deps.Inputs, bucket, prefix string, want func(batch.Object, time.Time) bool) (objects []batch.Object, err error) {
-	err = inputs.List(ctx, bucket, prefix, func(o batch.Object, modified time.Time) error {
-		hidden := slices.ContainsFunc(strings.Split(strings.TrimPrefix(o.Key, prefix), "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
-		if hidden || o.Size == 0 && strings.HasPrefix(path.Base(o.Key), "_") || !want(o, modified) {
-			return nil
-		}
-		if objects = append(objects, o); len(objects) > MaxObjects {
-			return &Refusal{report.CauseBadInput, fmt.Sprintf("s3://%s/%s: a batch takes at most %d objects; use a longer prefix", bucket, prefix, MaxObjects)}
-		}
-		return nil
-	})
-	return objects, err
 }
