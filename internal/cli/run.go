@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -98,6 +99,9 @@ func (c *cli) run(ctx context.Context, o runOptions) error {
 		return err
 	}
 	ref, err := c.submit(ctx, client, o.request)
+	if err != nil && ctx.Err() != nil {
+		return errors.New("interrupted while submitting: if the submission got through, it goes on, and `sluice list` shows it")
+	}
 	if err != nil {
 		return err
 	}
