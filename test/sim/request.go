@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"errors"
+	"time"
+)
+
+// Request is one request to AWS.
+type Request struct {
+	Process *Process
+	// Kind is "read" or else what is written: the kind of a ledger record ("id",
+	// "partition", "item", "batch" and so on, joined by "+" for a transaction), the
+	// top folder of an object ("receipts", "reports", "snapshots"), "message",
+	// "visibility", "execution", "event" or "delete". A task's "result" is lost on any mishap.
+	Kind string
+}
+
+// Fault is what goes wrong with a request. The zero value is nothing.
+type Fault struct {
+	Mishap Mishap
+	// For is how long a late or frozen thing takes.
+	For time.Duration
+}
+
+// Mishap is a kind of fault.
+type Mishap int
+
+// The mishaps.
+const (
+	None         Mishap = iota
+	Refuse              // the request fails, and has no effect
+	LoseReply           // it takes effect, and the caller gets an error
+	LandLate            // the caller gets an error, and it takes effect later
+	ReplyLate           // it takes effect, and the caller hears of it later
+	CrashBefore         // the caller dies instead of sending it
+	CrashAfter          // it takes effect, and the caller dies
+	FreezeBefore        // the caller freezes, and sends it on thawing
+	FreezeAfter         // it takes effect, and the caller freezes
+)
+
+func (m Mishap) String() string {
+	return [...]string{"none", "refuse", "lose-reply", "land-late", "reply-late", "crash-before", "crash-after", "freeze-before", "freeze-after"}[m]
+}
+
+var errNetwork = errors.New("connection reset")
+
+// request carries a request from the running process to a service, which calls
+// apply, and carries the reply back. For an observer it takes no time.
+func (w *World) request(kind string, apply func() error) error {
+	c := w.running
+	if c == nil {
+		return apply()
+	}
+	p := c.process
+	var fault Fault
+	if w.Inject != nil {
+		if fault = w.Inject(Request{p, kind}); fault.Mishap != None {
+			w.logf("%v %s: %v %v", p, kind, fault.Mishap, fault.For)
+		}
+	}
+	there, back := w.between(w.Latency/4, 3*w.Latency/4), w.between(w.Latency/4, 3*w.Latency/4)
+	switch fault.Mishap {
+	case CrashBefore:
+		p.Kill()
+		p.park()
+	case FreezeBefore:
+		p.Freeze(fault.For)
+		p.pause(0)
+	case LandLate:
+		w.After(there+back+fault.For, func() { _ = w.serve(p, apply) })
+		fallthrough
+	case Refuse:
+		p.pause(there + back)
+		return errNetwork
+	default:
+	}
+	var err error
+	w.After(there, func() {
+		err = w.serve(p, apply)
+		switch fault.Mishap {
+		case LoseReply:
+			err = errNetwork
+		case ReplyLate:
+			back += fault.For
+		case CrashAfter:
+			p.Kill()
+		case FreezeAfter:
+			p.Freeze(fault.For)
+		default:
+		}
+		if !p.ended {
+			c.wake(back)
+		}
+	})
+	p.park()
+	return err
+}
+
+func (w *World) serve(p *Process, apply func() error) error {
+	w.Table.caller = p
+	defer func() { w.Table.caller = nil }()
+	return apply()
+}

@@ -1,0 +1,220 @@
+// Package sim owns the simulation: a whole stack in one goroutine's time. The
+// real handlers run as coroutines on a simulated clock, against stand-ins for
+// the table, the bucket, the queues, Step Functions and a sink. All chance comes
+// from one seed, so a run can be repeated exactly.
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/deps"
+	"github.com/sluice/sluice/internal/monitor"
+	"github.com/sluice/sluice/internal/notify"
+	"github.com/sluice/sluice/internal/snapshot"
+	"github.com/sluice/sluice/internal/worker"
+	"github.com/sluice/sluice/internal/workflow"
+)
+
+// Epoch is when every world begins: midnight UTC, where quota windows begin too.
+var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Config describes a world. A zero field has the template's default.
+type Config struct {
+	Seed uint64
+	deps.Settings
+	// Latency is the mean round trip of a request to AWS; 6 ms by default.
+	Latency time.Duration
+	// Skew is the most by which two processes' clocks differ.
+	Skew time.Duration
+	// Visibility is the retry queue's visibility timeout, and Consumers its function's concurrency.
+	Visibility time.Duration
+	Consumers  int
+	// Log, if set, gets the handlers' logs and every request that changes something.
+	Log io.Writer
+}
+
+// World is one stack. Times are durations since Epoch. It is not safe for concurrent use.
+type World struct {
+	Config
+	Table       *Table
+	Sink        *Sink
+	Retries     *Queue
+	DeadLetters *Queue
+	Executions  []*Execution
+	Events      []notify.Event
+	// Inject, if set, decides what goes wrong with each request.
+	Inject func(Request) Fault
+	// Worker is the worker function.
+	Worker func(ctx context.Context, env *deps.Env, task workflow.Task, deadline time.Time) (workflow.Result, error)
+
+	scheduler
+	t         testing.TB
+	rand      *rand.Rand
+	objects   map[string][]byte
+	snapshots *snapshot.Store
+	metrics   []metricLine
+	// processes are those alive, oldest first, and started counts all.
+	processes []*Process
+	started   int
+	uploads   int
+	failure   error
+}
+
+// New returns a world in which nothing has been submitted. It lasts as long as the test.
+func New(t testing.TB, c Config) *World {
+	c.Stack, c.Bucket = "sim", "sim"
+	c.Round, c.PlanSlice, c.Execution = cmp.Or(c.Round, time.Minute), cmp.Or(c.PlanSlice, 10*time.Minute), cmp.Or(c.Execution, 12*time.Hour)
+	c.MaxWorkers, c.MaxReceives, c.WorkerMB, c.FunctionMB = cmp.Or(c.MaxWorkers, 40), cmp.Or(c.MaxReceives, 5), cmp.Or(c.WorkerMB, 512), cmp.Or(c.FunctionMB, 512)
+	c.Latency, c.Visibility, c.Consumers = cmp.Or(c.Latency, 6*time.Millisecond), cmp.Or(c.Visibility, 1081*time.Second), cmp.Or(c.Consumers, 2)
+	w := &World{Config: c, t: t, rand: rand.New(rand.NewPCG(c.Seed, 0)), objects: map[string][]byte{}, Worker: worker.Run}
+	w.Table, w.Sink, w.snapshots = newTable(w), newSink(w), snapshot.New(bucket{w})
+	w.DeadLetters = &Queue{w: w}
+	w.Retries = &Queue{w: w, redrive: w.DeadLetters}
+	w.After(time.Minute, w.tick)
+	t.Cleanup(w.close)
+	return w
+}
+
+func (w *World) tick() {
+	w.invoke(Monitor, monitor.Run, nil)
+	w.After(time.Minute, w.tick)
+}
+
+func (w *World) close() {
+	for len(w.processes) > 0 {
+		w.processes[0].end(errKilled)
+	}
+	w.stopCoroutines()
+}
+
+// Fail ends the test from anywhere in the world, as soon as the current step is over.
+func (w *World) Fail(format string, args ...any) {
+	if w.failure == nil {
+		w.failure = fmt.Errorf("at %v: "+format, append([]any{w.now}, args...)...)
+	}
+}
+
+// Run lets time pass.
+func (w *World) Run(d time.Duration) {
+	w.t.Helper()
+	w.RunUntil(d, func() bool { return false })
+}
+
+// RunUntil lets time pass until done, which is asked after every step, and
+// reports whether that took no longer than limit.
+func (w *World) RunUntil(limit time.Duration, done func() bool) bool {
+	w.t.Helper()
+	end := w.now + limit
+	for w.failure == nil {
+		if done() {
+			return true
+		}
+		if !w.step(end) {
+			return false
+		}
+	}
+	w.t.Fatalf("seed %d: %v", w.Seed, w.failure)
+	return false
+}
+
+// Settle runs until nothing more will happen without a person, even at the
+// monitor's next run. It fails the test if that takes longer than limit.
+func (w *World) Settle(limit time.Duration) {
+	w.t.Helper()
+	for end := w.now + limit; w.now <= end; {
+		if !w.RunUntil(end-w.now, w.quiet) {
+			break
+		}
+		executions := len(w.Executions)
+		w.invoke(Monitor, monitor.Run, nil)
+		w.RunUntil(time.Minute, func() bool { return len(w.processes) == 0 })
+		if executions == len(w.Executions) && w.quiet() && !w.unfinished() {
+			return
+		}
+		w.Run(time.Second)
+	}
+	w.t.Fatalf("seed %d: not settled after %v\n%s", w.Seed, limit, w.describe())
+}
+
+func (w *World) quiet() bool { return len(w.processes) == 0 && len(w.Retries.visible) == 0 }
+
+func (w *World) unfinished() bool {
+	for _, r := range w.List() {
+		if !r.Settled() {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *World) describe() (text string) {
+	for _, r := range w.List() {
+		text += fmt.Sprintf("%.12s %s %s %+v %s\n", r.Batch, r.Status, r.Cause, r.Items, r.Reason)
+	}
+	return text
+}
+
+// Processes returns the running invocations of a function, oldest first.
+func (w *World) Processes(f Function) (found []*Process) {
+	for _, p := range w.processes {
+		if p.Function == f {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// Kill kills every running invocation of a function, and returns how many there were.
+func (w *World) Kill(f Function) int {
+	found := w.Processes(f)
+	for _, p := range found {
+		p.Kill()
+	}
+	return len(found)
+}
+
+// Freeze freezes every running invocation of a function, and returns how many there were.
+func (w *World) Freeze(f Function, d time.Duration) int {
+	found := w.Processes(f)
+	for _, p := range found {
+		p.Freeze(d)
+	}
+	return len(found)
+}
+
+// between returns a random duration in [low, high].
+func (w *World) between(low, high time.Duration) time.Duration {
+	return low + time.Duration(w.rand.Int64N(int64(high-low)+1))
+}
+
+func (w *World) logf(format string, args ...any) {
+	if w.Log != nil {
+		fmt.Fprintf(w.Log, "%12.6f %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *World) logger(p *Process) *slog.Logger {
+	if w.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(logWriter{p}, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+type logWriter struct{ p *Process }
+
+func (l logWriter) Write(line []byte) (int, error) {
+	l.p.w.logf("%v %s", l.p, line[:len(line)-1])
+	return len(line), nil
+}
