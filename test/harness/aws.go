@@ -35,30 +35,30 @@ func (s *Stack) DynamoDB() *dynamodb.Client { return dynamodb.NewFromConfig(s.Co
 
 // Client is what the commands use. Its Env holds the ledger and the snapshots.
 func (s *Stack) Client() *control.Client {
-	s.t.Helper()
-	client, err := app.Connect(s.t.Context(), s.Config(), s.Name)
-	Must(s.t, err)
+	s.tb.Helper()
+	client, err := app.Connect(s.tb.Context(), s.Config(), s.Name)
+	Must(s.tb, err)
 	return client
 }
 
 // Setting returns one of the stack's settings, such as SLUICE_TABLE,
 // SLUICE_RETRY_QUEUE, SLUICE_DEAD_LETTER_QUEUE or SLUICE_STATE_MACHINE.
 func (s *Stack) Setting(name string) string {
-	s.t.Helper()
-	out, err := ssm.NewFromConfig(s.Config()).GetParameter(s.t.Context(), &ssm.GetParameterInput{Name: new("/sluice/" + s.Name + "/settings")})
-	Must(s.t, err)
+	s.tb.Helper()
+	out, err := ssm.NewFromConfig(s.Config()).GetParameter(s.tb.Context(), &ssm.GetParameterInput{Name: new("/sluice/" + s.Name + "/settings")})
+	Must(s.tb, err)
 	var settings map[string]string
-	Must(s.t, json.Unmarshal([]byte(*out.Parameter.Value), &settings))
+	Must(s.tb, json.Unmarshal([]byte(*out.Parameter.Value), &settings))
 	if settings[name] == "" {
-		s.t.Fatalf("the stack has no setting %s", name)
+		s.tb.Fatalf("the stack has no setting %s", name)
 	}
 	return settings[name]
 }
 
 // Upload puts an object in the stack's bucket, and returns its s3:// URL.
 func (s *Stack) Upload(key, content string) string {
-	s.t.Helper()
-	_, err := s.S3().PutObject(s.t.Context(), &s3.PutObjectInput{Bucket: &s.Bucket, Key: &key, Body: strings.NewReader(content)})
-	Must(s.t, err)
+	s.tb.Helper()
+	_, err := s.S3().PutObject(s.tb.Context(), &s3.PutObjectInput{Bucket: &s.Bucket, Key: &key, Body: strings.NewReader(content)})
+	Must(s.tb, err)
 	return "s3://" + s.Bucket + "/" + key
 }

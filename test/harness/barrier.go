@@ -9,21 +9,21 @@ import (
 
 // Barrier holds the calls of a script, or of an observer, until a test lets them go.
 type Barrier struct {
-	t       testing.TB
+	tb      testing.TB
 	arrived atomic.Int64
 	open    chan struct{}
 	opening sync.Once
 }
 
 // NewBarrier returns a closed barrier. The test's end opens it.
-func NewBarrier(t testing.TB) *Barrier { return &Barrier{t: t, open: make(chan struct{})} }
+func NewBarrier(tb testing.TB) *Barrier { return &Barrier{tb: tb, open: make(chan struct{})} }
 
 // Hold returns once the barrier is open.
 func (b *Barrier) Hold() {
 	b.arrived.Add(1)
 	select {
 	case <-b.open:
-	case <-b.t.Context().Done():
+	case <-b.tb.Context().Done():
 	}
 }
 
@@ -39,8 +39,8 @@ func (b *Barrier) After(n int) Script {
 
 // Await returns once n calls have reached the barrier.
 func (b *Barrier) Await(n int) {
-	b.t.Helper()
-	Eventually(b.t, fmt.Sprintf("%d calls are held", n), func() bool { return b.arrived.Load() >= int64(n) })
+	b.tb.Helper()
+	Eventually(b.tb, fmt.Sprintf("%d calls are held", n), func() bool { return b.arrived.Load() >= int64(n) })
 }
 
 // Open lets the held calls go, and all later ones.

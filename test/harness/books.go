@@ -42,12 +42,12 @@ func (s *Sink) CallsFor(id string) []Call {
 // Sum adds up a field of the applied calls, to two places. It shares no code
 // with Sluice's arithmetic. Dollar signs and commas are ignored.
 func (s *Sink) Sum(field string) string {
-	s.t.Helper()
+	s.tb.Helper()
 	sum, plain := new(big.Rat), strings.NewReplacer("$", "", ",", "", " ", "")
 	for _, c := range s.Applied() {
 		amount, ok := new(big.Rat).SetString(plain.Replace(c.Record[field]))
 		if !ok {
-			s.t.Fatalf("the sink cannot read %q in %s", field, c.Body)
+			s.tb.Fatalf("the sink cannot read %q in %s", field, c.Body)
 		}
 		sum.Add(sum, amount)
 	}
@@ -58,7 +58,7 @@ func (s *Sink) Sum(field string) string {
 // HasPayouts fails the test unless the sink has applied the rows of
 // Payouts(first, last), but for the exceptions, each under one key, and no others.
 func (s *Sink) HasPayouts(first, last int, except ...int) {
-	s.t.Helper()
+	s.tb.Helper()
 	applied := map[string]int{}
 	for _, c := range s.Applied() {
 		applied[c.Record["id"]+","+c.Record["amount"]]++
@@ -77,6 +77,6 @@ func (s *Sink) HasPayouts(first, last int, except ...int) {
 		delete(applied, row)
 	}
 	if len(missing)+len(twice)+len(applied) > 0 {
-		s.t.Errorf("the sink lacks rows %v, has rows %v under several keys, and should not have %v", missing, twice, applied)
+		s.tb.Errorf("the sink lacks rows %v, has rows %v under several keys, and should not have %v", missing, twice, applied)
 	}
 }

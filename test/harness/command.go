@@ -26,7 +26,7 @@ func Environment(endpoint string) []string {
 // Process is a command that has been started.
 type Process struct {
 	*os.Process
-	t              testing.TB
+	tb             testing.TB
 	cmd            *exec.Cmd
 	stdout, stderr buffer
 	ended          chan struct{}
@@ -38,34 +38,34 @@ type Result struct {
 	Status         int
 	Stdout, Stderr string
 
-	t    testing.TB
+	tb   testing.TB
 	line string
 }
 
 // Run runs a command that needs no stack, or that brings its own with --local.
-func Run(t testing.TB, args ...string) Result {
-	t.Helper()
-	return Start(t, args...).Wait()
+func Run(tb testing.TB, args ...string) Result {
+	tb.Helper()
+	return Start(tb, args...).Wait()
 }
 
 // Start is Run without the wait. The test's end kills the process.
-func Start(t testing.TB, args ...string) *Process {
-	t.Helper()
-	return StartProgram(t, Binary(t), args...)
+func Start(tb testing.TB, args ...string) *Process {
+	tb.Helper()
+	return StartProgram(tb, Binary(tb), args...)
 }
 
 // StartProgram is Start for another copy of the program.
-func StartProgram(t testing.TB, program string, args ...string) *Process {
-	t.Helper()
-	return start(t, program, nowhere, args)
+func StartProgram(tb testing.TB, program string, args ...string) *Process {
+	tb.Helper()
+	return start(tb, program, nowhere, args)
 }
 
-func start(t testing.TB, program, endpoint string, args []string) *Process {
-	t.Helper()
-	p, err := launch(t.Context(), program, t.TempDir(), endpoint, args)
-	Must(t, err)
-	p.t = t
-	t.Cleanup(func() { <-p.ended })
+func start(tb testing.TB, program, endpoint string, args []string) *Process {
+	tb.Helper()
+	p, err := launch(tb.Context(), program, tb.TempDir(), endpoint, args)
+	Must(tb, err)
+	p.tb = tb
+	tb.Cleanup(func() { <-p.ended })
 	return p
 }
 
@@ -92,31 +92,31 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Wait returns when the command has ended.
 func (p *Process) Wait() Result {
-	p.t.Helper()
+	p.tb.Helper()
 	line := "sluice " + strings.Join(p.cmd.Args[1:], " ")
 	select {
 	case <-p.ended:
 	case <-time.After(Patience):
-		p.t.Fatalf("%s has not ended\n%s%s", line, p.Stdout(), p.Stderr())
+		p.tb.Fatalf("%s has not ended\n%s%s", line, p.Stdout(), p.Stderr())
 	}
-	return Result{Status: p.cmd.ProcessState.ExitCode(), Stdout: p.Stdout(), Stderr: p.Stderr(), t: p.t, line: line}
+	return Result{Status: p.cmd.ProcessState.ExitCode(), Stdout: p.Stdout(), Stderr: p.Stderr(), tb: p.tb, line: line}
 }
 
 // Exits ends the test unless the command exited with that status.
 func (r Result) Exits(status int) Result {
-	r.t.Helper()
+	r.tb.Helper()
 	if r.Status != status {
-		r.t.Fatalf("%s: exit status %d, want %d\n%s%s", r.line, r.Status, status, r.Stdout, r.Stderr)
+		r.tb.Fatalf("%s: exit status %d, want %d\n%s%s", r.line, r.Status, status, r.Stdout, r.Stderr)
 	}
 	return r
 }
 
 // Says fails the test unless each phrase is on standard output or standard error.
 func (r Result) Says(phrases ...string) Result {
-	r.t.Helper()
+	r.tb.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(r.Stdout+r.Stderr, phrase) {
-			r.t.Errorf("%s does not say %q\n%s%s", r.line, phrase, r.Stdout, r.Stderr)
+			r.tb.Errorf("%s does not say %q\n%s%s", r.line, phrase, r.Stdout, r.Stderr)
 		}
 	}
 	return r
@@ -124,15 +124,15 @@ func (r Result) Says(phrases ...string) Result {
 
 // Report reads the output of run, status or wait with --json.
 func (r Result) Report() report.Report {
-	r.t.Helper()
+	r.tb.Helper()
 	return JSON[report.Report](r)
 }
 
 // JSON reads standard output, which must be exactly one JSON value.
 func JSON[T any](r Result) (value T) {
-	r.t.Helper()
+	r.tb.Helper()
 	if err := json.Unmarshal([]byte(r.Stdout), &value); err != nil {
-		r.t.Fatalf("%s: %v\n%s%s", r.line, err, r.Stdout, r.Stderr)
+		r.tb.Fatalf("%s: %v\n%s%s", r.line, err, r.Stdout, r.Stderr)
 	}
 	return value
 }

@@ -6,6 +6,7 @@
 package harness
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,6 +28,9 @@ const Patience = 3 * time.Minute
 
 // Main runs a package's tests, stops the shared stack, and exits.
 func Main(m *testing.M) {
+	// The tests mostly wait, for leases and retries, so more of them run at once
+	// than there are cores. A -parallel on the command line still wins.
+	_ = flag.Set("test.parallel", "8")
 	status := m.Run()
 	shared.close()
 	os.Exit(status)
@@ -49,48 +53,48 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Binary returns the path of bin/sluice, which the first call builds.
-func Binary(t testing.TB) string {
-	t.Helper()
+func Binary(tb testing.TB) string {
+	tb.Helper()
 	path, err := build()
-	Must(t, err)
+	Must(tb, err)
 	return path
 }
 
 // Must ends the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
+func Must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
 // Eventually waits until the condition holds. It asks less often as time passes.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
+func Eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
 	for began := time.Now(); !holds(); {
 		waited := time.Since(began)
 		if waited > Patience {
-			t.Fatalf("gave up waiting until %s", what)
+			tb.Fatalf("gave up waiting until %s", what)
 		}
 		time.Sleep(min(5*time.Millisecond+waited/10, 250*time.Millisecond))
 	}
 }
 
 // File writes a file in a new temporary folder, and returns its path.
-func File(t testing.TB, name, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	Must(t, os.WriteFile(path, []byte(content), 0o600))
+func File(tb testing.TB, name, content string) string {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), name)
+	Must(tb, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 // SharedInput returns the path of one of the real files that are kept beside
 // the checkout, and skips the test where it is absent.
-func SharedInput(t testing.TB, name string) string {
-	t.Helper()
+func SharedInput(tb testing.TB, name string) string {
+	tb.Helper()
 	path := filepath.Join(Root(), "..", "shared", "inputs", name)
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("this test reads a real file that is not part of the repository: %v", err)
+		tb.Skipf("this test reads a real file that is not part of the repository: %v", err)
 	}
 	return path
 }

@@ -14,10 +14,10 @@ import (
 func dieWithParent(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
 // Children returns the arguments of a process's living children, by process id.
-func Children(t testing.TB, parent int) map[int][]string {
-	t.Helper()
+func Children(tb testing.TB, parent int) map[int][]string {
+	tb.Helper()
 	entries, err := os.ReadDir("/proc")
-	Must(t, err)
+	Must(tb, err)
 	children := map[int][]string{}
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && parentOf(pid) == parent {

@@ -10,8 +10,8 @@ import (
 func dieWithParent(*exec.Cmd) {}
 
 // Children skips the test.
-func Children(t testing.TB, _ int) map[int][]string {
-	t.Skip("this test finds processes through /proc, which only Linux has")
+func Children(tb testing.TB, _ int) map[int][]string {
+	tb.Skip("this test finds processes through /proc, which only Linux has")
 	return nil
 }
 

@@ -53,7 +53,7 @@ type Sink struct {
 	// Name is that of the sink's jobs. No other sink of this process has it.
 	Name string
 
-	t              testing.TB
+	tb             testing.TB
 	mu             sync.Mutex
 	script         Script
 	calls          []Call
@@ -64,10 +64,10 @@ type Sink struct {
 var sinks atomic.Int64
 
 // NewSink starts a sink that ends with the test. A nil script accepts everything.
-func NewSink(t testing.TB, script Script) *Sink {
-	s := &Sink{Name: fmt.Sprint("job-", sinks.Add(1)), t: t, script: script, seen: map[string]int{}}
+func NewSink(tb testing.TB, script Script) *Sink {
+	s := &Sink{Name: fmt.Sprint("job-", sinks.Add(1)), tb: tb, script: script, seen: map[string]int{}}
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
-	t.Cleanup(server.Close)
+	tb.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
 }
@@ -83,7 +83,7 @@ func (s *Sink) Answer(script Script) {
 // Unless they say otherwise, the job has the sink's name and posts to it, with a
 // timeout that a loaded machine does not reach.
 func (s *Sink) Job(lines ...string) string {
-	s.t.Helper()
+	s.tb.Helper()
 	text := "\n" + strings.Join(lines, "\n") + "\n"
 	if !strings.Contains(text, "\nname:") {
 		text += "name: $NAME\n"
@@ -91,7 +91,7 @@ func (s *Sink) Job(lines ...string) string {
 	if !strings.Contains(text, "\nsink:") {
 		text += "sink: {http: {url: \"$URL\", timeout: 10s}}\n"
 	}
-	return File(s.t, "job.yaml", strings.NewReplacer("$URL", s.URL, "$NAME", s.Name).Replace(text[1:]))
+	return File(s.tb, "job.yaml", strings.NewReplacer("$URL", s.URL, "$NAME", s.Name).Replace(text[1:]))
 }
 
 func (s *Sink) serve(w http.ResponseWriter, r *http.Request) {

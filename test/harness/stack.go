@@ -31,7 +31,7 @@ type Options struct {
 type Stack struct {
 	Name, Endpoint, Bucket string
 
-	t      testing.TB
+	tb     testing.TB
 	log    *buffer
 	parent int // the process whose children the functions are
 	stop   func()
@@ -42,16 +42,16 @@ var stacks atomic.Int64
 // NewStack starts a stack that ends with the test. Unless it is observed, it is
 // a `sluice local` process. A test that signals no process and changes no
 // parameter should use Shared.
-func NewStack(t testing.TB, o Options) *Stack {
-	t.Helper()
+func NewStack(tb testing.TB, o Options) *Stack {
+	tb.Helper()
 	begin := startProcess
 	if o.Observe != nil {
 		begin = startHere
 	}
-	s, err := begin(Binary(t), o)
-	Must(t, err)
-	t.Cleanup(s.stop)
-	return s.use(t)
+	s, err := begin(Binary(tb), o)
+	Must(tb, err)
+	tb.Cleanup(s.stop)
+	return s.use(tb)
 }
 
 type sharedStack struct {
@@ -70,23 +70,23 @@ func (s *sharedStack) close() {
 
 // Shared returns the `sluice local` process that a package's tests share. Their
 // jobs stay apart by name, which Sink.Job sees to.
-func Shared(t testing.TB) *Stack {
-	t.Helper()
-	program := Binary(t)
+func Shared(tb testing.TB) *Stack {
+	tb.Helper()
+	program := Binary(tb)
 	shared.once.Do(func() { shared.stack, shared.err = startProcess(program, Options{}) })
-	Must(t, shared.err)
-	return shared.stack.use(t)
+	Must(tb, shared.err)
+	return shared.stack.use(tb)
 }
 
 // use binds a copy of the stack to a test, whose failure shows the functions' complaints.
-func (s Stack) use(t testing.TB) *Stack {
-	s.t = t
-	t.Cleanup(func() {
-		if t.Failed() {
+func (s Stack) use(tb testing.TB) *Stack {
+	s.tb = tb
+	tb.Cleanup(func() {
+		if tb.Failed() {
 			lines := slices.DeleteFunc(strings.Split(s.Log(), "\n"), func(line string) bool {
 				return strings.Contains(line, `"_aws"`) || strings.Contains(line, `"level":"INFO"`)
 			})
-			t.Logf("the stack's last warnings:\n%s", strings.Join(lines[max(0, len(lines)-30):], "\n"))
+			tb.Logf("the stack's last warnings:\n%s", strings.Join(lines[max(0, len(lines)-30):], "\n"))
 		}
 	})
 	return &s
@@ -135,32 +135,32 @@ func startHere(program string, o Options) (*Stack, error) {
 
 // Run runs a command against the stack.
 func (s *Stack) Run(args ...string) Result {
-	s.t.Helper()
+	s.tb.Helper()
 	return s.Start(args...).Wait()
 }
 
 // Start is Run without the wait.
 func (s *Stack) Start(args ...string) *Process {
-	s.t.Helper()
-	return start(s.t, Binary(s.t), s.Endpoint, append([]string{"--stack", s.Name}, args...))
+	s.tb.Helper()
+	return start(s.tb, Binary(s.tb), s.Endpoint, append([]string{"--stack", s.Name}, args...))
 }
 
 // Report runs a command with --json, requires its exit status and returns its report.
 func (s *Stack) Report(status int, args ...string) report.Report {
-	s.t.Helper()
+	s.tb.Helper()
 	return s.Run(append(args, "--json")...).Exits(status).Report()
 }
 
 // Await returns a batch's first report of which the condition holds.
 func (s *Stack) Await(batch, what string, holds func(report.Report) bool) (r report.Report) {
-	s.t.Helper()
+	s.tb.Helper()
 	client := s.Client()
-	Eventually(s.t, what, func() bool {
+	Eventually(s.tb, what, func() bool {
 		var err error
-		r, err = client.Report(s.t.Context(), batch)
-		Must(s.t, err)
+		r, err = client.Report(s.tb.Context(), batch)
+		Must(s.tb, err)
 		if !holds(r) && r.Status.Final() {
-			s.t.Fatalf("the batch ended as %s (%s) before %s", r.Status, r.Reason, what)
+			s.tb.Fatalf("the batch ended as %s (%s) before %s", r.Status, r.Reason, what)
 		}
 		return holds(r)
 	})
@@ -172,8 +172,8 @@ func (s *Stack) Log() string { return s.log.String() }
 
 // Functions returns the ids of the processes of a function such as "worker", busy or idle.
 func (s *Stack) Functions(name string) (pids []int) {
-	s.t.Helper()
-	for pid, args := range Children(s.t, s.parent) {
+	s.tb.Helper()
+	for pid, args := range Children(s.tb, s.parent) {
 		if n := len(args); n > 2 && args[n-2] == "function" && args[n-1] == name && (s.parent != os.Getpid() || args[n-3] == s.Name) {
 			pids = append(pids, pid)
 		}
@@ -184,10 +184,10 @@ func (s *Stack) Functions(name string) (pids []int) {
 // Signal sends a signal to every process of a function, and returns their ids.
 // It ends the test if there is none.
 func (s *Stack) Signal(name string, signal syscall.Signal) []int {
-	s.t.Helper()
+	s.tb.Helper()
 	pids := s.Functions(name)
 	if len(pids) == 0 {
-		s.t.Fatalf("the stack has no %s process", name)
+		s.tb.Fatalf("the stack has no %s process", name)
 	}
 	for _, pid := range pids {
 		if p, err := os.FindProcess(pid); err == nil {
