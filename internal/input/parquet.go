@@ -18,8 +18,9 @@ const (
 	hashStep = 16 << 20
 	// maxGap is how much is read and dropped to save a request.
 	maxGap = 256 << 10
-	// freeRows is how many rows a Parquet object of any size may have.
-	freeRows = 1_000_000
+	// A Parquet object may have maxRowsPerByte, or freeRows if that is more.
+	maxRowsPerByte = 5000
+	freeRows       = 1_000_000
 )
 
 // isParquet tells Parquet from a CSV header that starts with the same letters
@@ -42,8 +43,8 @@ func openParquet(ctx context.Context, source Source, d *digest, at position) (ro
 	p := &parquetRows{raw: &rawReader{ctx: ctx, source: source}, digest: d, number: at.Offset}
 	var err error
 	p.reader, err = parquet.Open(p, source.Size, record.MaxBytes)
-	if err == nil && p.reader.Rows() > max(freeRows, MaxExpansion*source.Size) {
-		err = fmt.Errorf("%w: it has more than %d rows for each of its bytes", parquet.ErrLimit, MaxExpansion)
+	if err == nil && p.reader.Rows() > max(freeRows, maxRowsPerByte*source.Size) {
+		err = fmt.Errorf("%w: it has more than %d rows for each of its bytes", parquet.ErrLimit, maxRowsPerByte)
 	}
 	if err == nil {
 		err = p.reader.Skip(at.Offset)

@@ -1,127 +1,116 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// The numbers in this file and the next are field ids from parquet.thrift.
+// readBytes is the least that is read of a column at once, since each read may
+// be a request.
+const readBytes = 64 << 10
 
-func (r *Reader) readFooter() error {
+func openFile(file io.ReaderAt, size int64) (*pq.File, error) {
 	var tail [8]byte
-	if r.size < 12 {
-		return errors.New("it is too short")
+	if size < 12 {
+		return nil, errors.New("it is too short")
 	}
-	if err := r.readAt(tail[:], r.size-8); err != nil {
-		return err
+	if n, err := file.ReadAt(tail[:], size-8); n < len(tail) {
+		return nil, damage(err)
 	}
-	length := int64(little(tail[:4]))
-	switch {
+	switch length := int64(binary.LittleEndian.Uint32(tail[:])); {
 	case string(tail[4:]) == "PARE":
-		return fmt.Errorf("%w: encryption", ErrUnsupported)
-	case string(tail[4:]) != "PAR1" || length > r.size-12:
-		return errors.New("it does not end with a footer")
+		return nil, fmt.Errorf("%w: encryption", ErrUnsupported)
+	case string(tail[4:]) != "PAR1" || length > size-12:
+		return nil, errors.New("it does not end with a footer")
 	case length > MaxFooterBytes:
-		return fmt.Errorf("%w: its metadata is larger than %d MiB", ErrLimit, MaxFooterBytes>>20)
+		return nil, fmt.Errorf("%w: its metadata is larger than %d MiB", ErrLimit, MaxFooterBytes>>20)
 	}
-	t := thrift{cursor: cursor{data: make([]byte, length)}, kind: thriftStruct}
-	if err := r.readAt(t.data, r.size-8-length); err != nil {
-		return err
+	f, err := pq.OpenFile(file, size, pq.SkipMagicBytes(true), pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(readBytes))
+	if err != nil {
+		return nil, damage(err)
 	}
+	return f, nil
+}
 
-	r.metadata = int(length)
-	var elements []*node
-	declared := int64(0)
-	t.fields(func(id int64) {
-		switch id {
-		case 2: // schema
-			t.list(func() {
-				if elements = append(elements, readElement(&t)); len(elements) > MaxColumns+1 {
-					t.fail(fmt.Errorf("%w: it has more than %d columns", ErrLimit, MaxColumns))
-				}
-			})
-		case 3: // num_rows
-			declared = t.int()
-		case 4: // row_groups
-			r.groups, r.rows = t, 0
-			r.groupsLeft, _ = r.groups.listHead()
-			t.list(func() { r.rows += readGroup(&t, func() {}) })
-		case 8: // encryption_algorithm
-			t.fail(fmt.Errorf("%w: encryption", ErrUnsupported))
+// checkFooter refuses what the metadata alone can show, and counts the rows.
+func checkFooter(meta *format.FileMetaData, size int64) (rows int64, err error) {
+	if len(meta.Schema) > MaxColumns+1 {
+		return 0, fmt.Errorf("%w: it has more than %d columns", ErrLimit, MaxColumns)
+	}
+	for _, group := range meta.RowGroups {
+		if group.NumRows < 0 || group.NumRows >= 1<<39 { // so that no sum of them overflows
+			return 0, fmt.Errorf("a row group declares %d rows", group.NumRows)
 		}
-	})
-	if t.err != nil {
-		return t.err
+		if rows += group.NumRows; group.NumRows == 0 {
+			continue
+		}
+		held := int64(0)
+		for i := range group.Columns {
+			chunk := &group.Columns[i]
+			if err := checkChunk(chunk, meta.RowGroups[0].Columns[i].MetaData.Codec, size); err != nil {
+				return 0, err
+			}
+			if strings.HasPrefix(meta.CreatedBy, "DuckDB") && hasWideDeltas(&chunk.MetaData) {
+				return 0, fmt.Errorf("%w: DuckDB's PARQUET_VERSION V2 for column %.60q, whose 32-bit integers lie 2^31 or more apart",
+					ErrUnsupported, strings.Join(chunk.MetaData.PathInSchema, "."))
+			}
+			if held += meanPage(&chunk.MetaData); held > MaxHeldBytes || held < 0 {
+				return 0, errHeld
+			}
+		}
 	}
 	// Some writers leave the file's own count at 0.
-	if declared != r.rows && declared != 0 {
-		return fmt.Errorf("it declares %d rows but its row groups have %d", declared, r.rows)
+	if meta.NumRows != rows && meta.NumRows != 0 {
+		return 0, fmt.Errorf("it declares %d rows but its row groups have %d", meta.NumRows, rows)
 	}
-	return r.buildSchema(elements)
+	return rows, nil
 }
 
-// readGroup returns a row group's count of rows, and calls chunk for each column.
-func readGroup(t *thrift, chunk func()) (rows int64) {
-	t.fields(func(id int64) {
-		switch id {
-		case 1: // columns
-			t.list(chunk)
-		case 3: // num_rows
-			rows = t.int()
-		}
-	})
-	t.expect(rows >= 0 && rows < 1<<39) // so that no sum of them overflows
-	return rows
-}
-
-func (r *Reader) openGroup() error {
-	t, n := &r.groups, 0
-	t.kind = thriftStruct
-	r.groupsLeft--
-	r.held = r.metadata
-	r.rowsLeft = readGroup(t, func() {
-		if n < len(r.columns) {
-			r.columns[n].open(readChunk(t))
-		}
-		n++
-	})
-	if t.err == nil && n != len(r.columns) && r.rowsLeft > 0 {
-		return errors.New("a row group does not have the schema's columns")
+func checkChunk(chunk *format.ColumnChunk, firstCodec format.CompressionCodec, size int64) error {
+	m := &chunk.MetaData
+	start := m.DictionaryPageOffset
+	if start == 0 {
+		start = m.DataPageOffset
 	}
-	return t.err
-}
-
-// chunk is where one column of one row group lies.
-type chunk struct {
-	codec, values, offset, length int64
-}
-
-func readChunk(t *thrift) (c chunk) {
-	var data, dictionary int64
-	t.fields(func(id int64) {
-		if id == 1 && len(t.bytes()) > 0 { // file_path
-			t.fail(fmt.Errorf("%w: columns kept in other files", ErrUnsupported))
-		}
-		if id != 3 { // meta_data
-			return
-		}
-		t.fields(func(id int64) {
-			switch id {
-			case 4:
-				c.codec = t.int()
-			case 5:
-				c.values = t.int()
-			case 7: // total_compressed_size
-				c.length = t.int()
-			case 9:
-				data = t.int()
-			case 11:
-				dictionary = t.int()
-			}
-		})
-	})
-	if c.offset = data; dictionary > 0 && (dictionary < data || data == 0) {
-		c.offset = dictionary
+	switch {
+	case chunk.FilePath != "":
+		return fmt.Errorf("%w: columns kept in other files", ErrUnsupported)
+	case m.Codec == format.LZO:
+		return fmt.Errorf("%w: LZO compression", ErrUnsupported)
+	case m.Codec == format.Lz4: // the library reads its small pages only
+		return fmt.Errorf("%w: Hadoop's LZ4 compression, which LZ4_RAW replaces", ErrUnsupported)
+	case m.Codec != firstCodec: // the library would decode them all as the first
+		return fmt.Errorf("%w: row groups that compress one column in different ways", ErrUnsupported)
+	case start < 0 || m.TotalCompressedSize < 0 || m.TotalCompressedSize > size-start:
+		return errors.New("a column lies outside the file")
 	}
-	return c
+	return nil
+}
+
+// hasWideDeltas reports whether the differences between a chunk's 32-bit
+// integers could need 33 bits. The format has them wrap around. DuckDB writes
+// all 33, and the library then returns other numbers with no error.
+func hasWideDeltas(m *format.ColumnMetaData) bool {
+	least, most := m.Statistics.MinValue, m.Statistics.MaxValue
+	return m.Type == format.Int32 && slices.Contains(m.Encoding, format.DeltaBinaryPacked) && len(least) == 4 && len(most) == 4 &&
+		binary.LittleEndian.Uint32(most)-binary.LittleEndian.Uint32(least) >= 1<<31
+}
+
+// meanPage is the mean size of a chunk's pages, or 0 if the writer did not count them.
+func meanPage(m *format.ColumnMetaData) int64 {
+	pages := int64(0)
+	for _, stats := range m.EncodingStats {
+		pages += int64(stats.Count)
+	}
+	if pages <= 0 {
+		return 0
+	}
+	return m.TotalUncompressedSize / pages
 }

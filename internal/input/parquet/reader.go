@@ -1,28 +1,25 @@
-// Package parquet owns reading the rows of a Parquet file as JSON objects, in
-// bounded memory whatever the file claims.
-//
-// That bound is why it decodes for itself. General libraries size their buffers
-// by the counts in metadata, page headers and run lengths, so a file of a few
-// hundred bytes can ask for gigabytes. Here a page is checked against a budget
-// before it is read, and its values are decoded one at a time.
+// Package parquet owns giving the rows of a Parquet file as JSON objects.
+// parquet-go decodes the pages. This package spells their values exactly, and
+// makes sure that a file yields all the rows it declares or an error.
 package parquet
 
 import (
 	"errors"
 	"fmt"
 	"io"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
 	// MaxFooterBytes bounds the file's metadata.
-	MaxFooterBytes = 8 << 20
-	// MaxPageBytes bounds one page.
-	MaxPageBytes = 16 << 20
-	// MaxHeldBytes bounds the metadata, and one page and the dictionary of every
-	// column, together.
-	MaxHeldBytes = 32 << 20
+	MaxFooterBytes = 32 << 20
+	// MaxHeldBytes bounds one decoded page and the dictionary of every column,
+	// together. It is under half of the planner's memory.
+	MaxHeldBytes = 768 << 20
 	// MaxColumns bounds the fields of the schema, at all levels.
-	MaxColumns = 4096
+	MaxColumns = 16384
 	// MaxDepth bounds the nesting of the schema.
 	MaxDepth = 100
 )
@@ -35,82 +32,84 @@ var (
 	// ErrRowSize reports a row whose JSON is longer than the reader allows.
 	ErrRowSize = errors.New("the row is too large")
 
-	errShort = errors.New("a value runs past the end of its data")
+	errHeld = fmt.Errorf("%w: one page and the dictionary of every column take more than %d MiB together", ErrLimit, MaxHeldBytes>>20)
 )
 
-// Reader gives the rows of a file in order.
+// Reader gives the rows of a file in order. After an error it can only be closed.
 type Reader struct {
-	file   io.ReaderAt
-	size   int64
-	maxRow int
-
 	root    *node
 	columns []*column
+	maxRow  int
 	rows    int64
-	// groups is the metadata of the row groups not yet opened, still encoded.
-	groups     thrift
-	groupsLeft int
-	rowsLeft   int64 // in the open group
 
-	// held counts bytes against MaxHeldBytes, of which metadata are there throughout.
-	held, metadata int
-	codecs         codecs
+	groups   []pq.RowGroup // those not yet opened
+	rowsLeft int64         // in the open group
+	held     int64         // counted against MaxHeldBytes
 }
 
 // Open reads a file's metadata. No row's JSON may be longer than maxRow bytes.
-func Open(file io.ReaderAt, size int64, maxRow int) (*Reader, error) {
-	r := &Reader{file: file, size: size, maxRow: maxRow}
-	if err := r.readFooter(); err != nil {
+func Open(file io.ReaderAt, size int64, maxRow int) (_ *Reader, err error) {
+	defer contain(&err)
+	f, err := openFile(file, size)
+	if err != nil {
 		return nil, err
+	}
+	r := &Reader{maxRow: maxRow, groups: f.RowGroups()}
+	if r.rows, err = checkFooter(f.Metadata(), size); err != nil {
+		return nil, err
+	}
+	elements := []format.SchemaElement(f.Metadata().Schema)
+	if r.root, err = r.newNode(f.Root(), &elements); err != nil {
+		return nil, err
+	}
+	if f.Root().Leaf() || len(elements) > 0 || len(r.columns) == 0 && r.rows > 0 {
+		return nil, errSchema
 	}
 	return r, nil
 }
+
+// contain turns a panic, which is how the library meets some kinds of damage,
+// into an error.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("it cannot be decoded: %.200q", fmt.Sprint(cause))
+	}
+}
+
+// damage keeps only the text of the library's error, which may hold names from
+// the file, and may wrap an io.EOF that would pass for the end of the rows.
+func damage(err error) error { return fmt.Errorf("%.300q", err.Error()) }
 
 // Rows is how many rows the file has.
 func (r *Reader) Rows() int64 { return r.rows }
 
 // Skip passes the first n rows of a reader that was just opened. Whole row
 // groups cost nothing; the rest is decoded.
-func (r *Reader) Skip(n int64) error {
-	for n > 0 && r.groupsLeft > 0 {
-		if err := r.openGroup(); err != nil {
-			return err
-		}
-		if n < r.rowsLeft {
-			break
-		}
-		n, r.rowsLeft = n-r.rowsLeft, 0
+func (r *Reader) Skip(n int64) (err error) {
+	defer contain(&err)
+	for len(r.groups) > 0 && n >= r.groups[0].NumRows() {
+		n, r.groups = n-r.groups[0].NumRows(), r.groups[1:]
 	}
-	var row []byte
 	for ; n > 0; n-- {
-		var err error
-		if row, err = r.Next(row[:0]); err != nil {
+		if err := r.startRow(); err != nil {
 			return err
+		}
+		for _, c := range r.columns {
+			for first := true; first || c.repetition > 0; first = false {
+				if err := c.advance(); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	return nil
 }
 
 // Next appends the next row to out, or returns io.EOF.
-func (r *Reader) Next(out []byte) ([]byte, error) {
-	for r.rowsLeft == 0 {
-		if r.groupsLeft == 0 {
-			return out, io.EOF
-		}
-		if err := r.openGroup(); err != nil {
-			return out, err
-		}
-	}
-	for _, c := range r.columns {
-		if !c.started {
-			c.started = true
-			if err := c.advance(); err != nil {
-				return out, err
-			}
-		}
-		if c.done || c.repetition != 0 {
-			return out, errMisaligned
-		}
+func (r *Reader) Next(out []byte) (_ []byte, err error) {
+	defer contain(&err)
+	if err := r.startRow(); err != nil {
+		return out, err
 	}
 	w := rowWriter{out: out, limit: len(out) + r.maxRow}
 	if err := w.value(r.root); err != nil {
@@ -119,45 +118,43 @@ func (r *Reader) Next(out []byte) ([]byte, error) {
 	if len(w.out) > w.limit {
 		return out, ErrRowSize
 	}
-	if r.rowsLeft--; r.rowsLeft == 0 {
-		for _, c := range r.columns {
-			if !c.done {
-				return out, errMisaligned
-			}
+	for _, c := range r.columns {
+		if c.done != (r.rowsLeft == 0) {
+			return out, errMisaligned
 		}
 	}
 	return w.out, nil
 }
 
-// Close releases the decompressors.
-func (r *Reader) Close() { r.codecs.close() }
-
-// readAt never returns io.EOF, which would pass for the end of the rows.
-func (r *Reader) readAt(p []byte, offset int64) error {
-	n, err := r.file.ReadAt(p, offset)
-	switch {
-	case n == len(p):
-		return nil
-	case errors.Is(err, io.EOF):
-		return errShort
+// startRow leaves every column at its first value of the next row.
+func (r *Reader) startRow() error {
+	for r.rowsLeft == 0 {
+		if len(r.groups) == 0 {
+			return io.EOF
+		}
+		group := r.groups[0]
+		if r.groups, r.rowsLeft = r.groups[1:], group.NumRows(); r.rowsLeft == 0 {
+			continue
+		}
+		r.Close()
+		for i, chunk := range group.ColumnChunks() {
+			if err := r.columns[i].open(chunk); err != nil {
+				return err
+			}
+		}
 	}
-	return err
-}
-
-// resize gives a buffer of n bytes in place of old, within the budget.
-func (r *Reader) resize(old []byte, n int) ([]byte, error) {
-	if n <= cap(old) && cap(old) <= n+n/4+1024 {
-		return old[:n], nil
-	}
-	if err := r.hold(n - cap(old)); err != nil {
-		return nil, err
-	}
-	return make([]byte, n), nil
-}
-
-func (r *Reader) hold(n int) error {
-	if r.held += n; r.held > MaxHeldBytes {
-		return fmt.Errorf("%w: one page and the dictionary of every column take more than %d MiB together", ErrLimit, MaxHeldBytes>>20)
+	r.rowsLeft--
+	for _, c := range r.columns {
+		if c.done || c.repetition != 0 {
+			return errMisaligned
+		}
 	}
 	return nil
+}
+
+// Close releases the pages.
+func (r *Reader) Close() {
+	for _, c := range r.columns {
+		c.close()
+	}
 }

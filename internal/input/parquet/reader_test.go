@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	oracle "github.com/parquet-go/parquet-go"
+	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -33,9 +33,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func write[T any](rows []T, options ...oracle.WriterOption) []byte {
+func write[T any](rows []T, options ...pq.WriterOption) []byte {
 	var b bytes.Buffer
-	w := oracle.NewGenericWriter[T](&b, options...)
+	w := pq.NewGenericWriter[T](&b, options...)
 	for batch := range slices.Chunk(rows, 5) { // pages end only between batches
 		must(w.Write(batch))
 	}
@@ -97,7 +97,7 @@ var everythings = rapid.Custom(func(t *rapid.T) everything {
 	}
 })
 
-var codecs = []compress.Codec{&oracle.Uncompressed, &oracle.Snappy, &oracle.Gzip, &oracle.Zstd, &oracle.Lz4Raw, &oracle.Brotli}
+var codecs = []compress.Codec{&pq.Uncompressed, &pq.Snappy, &pq.Gzip, &pq.Zstd, &pq.Lz4Raw, &pq.Brotli}
 
 func wantRows(t rapid.TB, file []byte, rows []everything, skip int) {
 	got, err := read(file, int64(skip))
@@ -113,11 +113,11 @@ func wantRows(t rapid.TB, file []byte, rows []everything, skip int) {
 	}
 }
 
-func TestRowsAreWhatAnotherLibraryWrote(t *testing.T) {
+func TestRowsAreWhatWasWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rows := rapid.SliceOfN(everythings, 0, 12).Draw(t, "rows")
-		file := write(rows, oracle.DataPageVersion(rapid.IntRange(1, 2).Draw(t, "version")),
-			oracle.PageBufferSize(rapid.IntRange(16, 256).Draw(t, "page")), oracle.MaxRowsPerRowGroup(rapid.Int64Range(3, 12).Draw(t, "group")))
+		file := write(rows, pq.DataPageVersion(rapid.IntRange(1, 2).Draw(t, "version")),
+			pq.PageBufferSize(rapid.IntRange(16, 256).Draw(t, "page")), pq.MaxRowsPerRowGroup(rapid.Int64Range(3, 12).Draw(t, "group")))
 		wantRows(t, file, rows, rapid.IntRange(0, len(rows)).Draw(t, "skip"))
 	})
 }
@@ -129,7 +129,7 @@ func TestEveryCodec(t *testing.T) {
 	}
 	for i, codec := range codecs {
 		t.Run(codec.String(), func(t *testing.T) {
-			wantRows(t, write(rows, oracle.Compression(codec), oracle.DataPageVersion(1+i%2)), rows, 0)
+			wantRows(t, write(rows, pq.Compression(codec), pq.DataPageVersion(1+i%2)), rows, 0)
 		})
 	}
 }
@@ -186,23 +186,38 @@ func TestWhatAFileClaimsIsNotBelieved(t *testing.T) {
 	if got := must(read(forge(1, 0, 4, 1, seven, asIs), 0)); got[0] != `{"c0":7}` {
 		t.Fatalf("the honest file gave %s", got)
 	}
-	zeros := make([]byte, 1<<20)
-	run := func(value byte) []byte { return []byte{6, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff, 0x0f, value} }
-	endlessList := slices.Concat([]byte{8, 0, 0, 0, 2, 0}, run(1)[4:], run(1), zeros)
 	for want, files := range map[string][][]byte{
-		"larger than 16 MiB":         {forge(1, format.Zstd, math.MaxInt32, 1, seven, asIs)},
-		"32 MiB together":            {forge(40, format.Zstd, 1<<20, 1, must(oracle.Zstd.Encode(nil, zeros)), asIs)},
-		"metadata is larger":         {withFooter(nil, make([]byte, parquet.MaxFooterBytes+1))},
-		"more than 4096 columns":     {withFooter(nil, append([]byte{0x29, 0xfc, 0x80, 0x80, 0x40}, zeros...))},
-		"past the end":               {withFooter(nil, []byte{0x49, 0xfc, 0xff, 0xff, 0xff, 0xff, 0x07})},
-		"metadata is malformed":      {withFooter(nil, bytes.Repeat([]byte{0x1c}, 1<<16)), withFooter(nil, bytes.Repeat([]byte{0x19}, 1<<16))},
-		"do not agree":               {forge(1, 0, 4, math.MaxInt32, seven, asIs), forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.NumRows, m.RowGroups[0].NumRows = 2, 2 })},
-		"declares 5 rows":            {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.NumRows = 5 })},
-		"outside the file":           {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.RowGroups[0].Columns[0].MetaData.TotalCompressedSize = 1 << 40 })},
-		"schema is malformed":        {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.Schema[0].NumChildren.V = math.MaxInt32 })},
-		"row is too large":           {forge(1, 0, int32(len(endlessList)), math.MaxInt32, endlessList, func(m *format.FileMetaData) { m.Schema[1].RepetitionType = thrift.New(format.Repeated) })},
-		"fails its checksum":         {bytes.Replace(write([]struct{ A string }{{"xxxx"}}, oracle.DataPageStatistics(false)), []byte("xxxx"), []byte("xxxy"), 1)},
-		"not supported: compression": {forge(1, format.LZO, 4, 1, seven, asIs)},
+		"768 MiB together": {forge(100, 0, 4, 1, seven, func(m *format.FileMetaData) {
+			for i := range m.RowGroups[0].Columns {
+				chunk := &m.RowGroups[0].Columns[i].MetaData
+				chunk.TotalUncompressedSize, chunk.EncodingStats = 16<<20, []format.PageEncodingStats{{Count: 2}}
+			}
+		})},
+		"metadata is larger":      {withFooter(nil, make([]byte, parquet.MaxFooterBytes+1))},
+		"more than 16384 columns": {forge(parquet.MaxColumns+1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.RowGroups = nil })},
+		"the decimal type": {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) {
+			m.Schema[1].ConvertedType, m.Schema[1].Scale = thrift.New(deprecated.Decimal), thrift.New(int32(2))
+		})},
+		"in different ways": {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) {
+			m.RowGroups = append(m.RowGroups, format.RowGroup{NumRows: 1, Columns: slices.Clone(m.RowGroups[0].Columns)})
+			m.RowGroups[1].Columns[0].MetaData.Codec = format.Snappy
+		})},
+		"Hadoop's LZ4": {forge(1, format.Lz4, 4, 1, seven, asIs)},
+		"PARQUET_VERSION V2": {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) {
+			chunk := &m.RowGroups[0].Columns[0].MetaData
+			m.CreatedBy, chunk.Encoding = "DuckDB version v2.0.1", []format.Encoding{format.DeltaBinaryPacked}
+			chunk.Statistics = format.Statistics{MinValue: []byte{0, 0, 0, 0xc0}, MaxValue: []byte{0, 0, 0, 0x40}}
+		})},
+		"in other files": {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.RowGroups[0].Columns[0].FilePath = "part-0" })},
+		"cannot be decoded": {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { // the library panics
+			m.RowGroups[0].SortingColumns = []format.SortingColumn{{ColumnIdx: 9}}
+		})},
+		"do not agree":       {forge(1, 0, 8, 2, slices.Concat(seven, seven), asIs), forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.NumRows, m.RowGroups[0].NumRows = 2, 2 })},
+		"declares 5 rows":    {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.NumRows = 5 })},
+		"outside the file":   {forge(1, 0, 4, 1, seven, func(m *format.FileMetaData) { m.RowGroups[0].Columns[0].MetaData.TotalCompressedSize = 1 << 40 })},
+		"row is too large":   {write([]struct{ A []int32 }{{make([]int32, 1<<16)}})},
+		"checksum mismatch":  {bytes.Replace(write([]struct{ A string }{{"xxxx"}}, pq.DataPageStatistics(false)), []byte("xxxx"), []byte("xxxy"), 1)},
+		"not supported: LZO": {forge(1, format.LZO, 4, 1, seven, asIs)},
 	} {
 		for _, file := range files {
 			if rows, err := read(file, 0); err == nil || !strings.Contains(err.Error(), want) {
@@ -210,20 +225,32 @@ func TestWhatAFileClaimsIsNotBelieved(t *testing.T) {
 			}
 		}
 	}
-	for _, codec := range codecs[1:] {
-		if _, err := read(forge(1, codec.CompressionCodec(), 4, 1, must(codec.Encode(nil, zeros)), asIs), 0); err == nil {
-			t.Errorf("%s: a page that expands past its declared size was read", codec)
+}
+
+// The pages have checksums, so a changed byte gives an error or leaves the count of rows alone.
+func TestDamageIsAnErrorAndLosesNoRows(t *testing.T) {
+	file := write([]everything{everythings.Example(1), everythings.Example(2), everythings.Example(3)})
+	refused := 0
+	for at := 0; at < len(file); at += 3 {
+		damaged := slices.Clone(file)
+		damaged[at] ^= 1 << (at % 7)
+		rows, err := read(damaged, 0)
+		if err != nil {
+			refused++
+		} else if len(rows) != 3 || slices.ContainsFunc(rows, func(row string) bool { return !json.Valid([]byte(row)) }) {
+			t.Errorf("byte %d changed: got %q", at, rows)
 		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
 	}
 }
 
-// FuzzRead ignores checksums, which would stop a mutation before the decoders.
+// FuzzRead checks the rows that are put together from whatever the library decodes.
 func FuzzRead(f *testing.F) {
-	rows := []everything{everythings.Example(1), everythings.Example(2), everythings.Example(3)}
 	for version := 1; version <= 2; version++ {
-		f.Add(withoutChecksums(write(rows, oracle.DataPageVersion(version))))
+		f.Add(write([]everything{everythings.Example(1), everythings.Example(2)}, pq.DataPageVersion(version)))
 	}
-	f.Add(forge(2, format.Snappy, 4, 1, must(oracle.Snappy.Encode(nil, []byte{7, 0, 0, 0})), func(*format.FileMetaData) {}))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		rows, _ := read(file, 0)
 		for _, row := range rows {
@@ -232,21 +259,4 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
-}
-
-// withoutChecksums sets each page's checksum to 0, in as many bytes as it had.
-func withoutChecksums(file []byte) []byte {
-	end := len(file) - 8 - int(binary.LittleEndian.Uint32(file[len(file)-8:]))
-	for at := 4; at < end; {
-		var header format.PageHeader
-		r := new(thrift.CompactProtocol).NewReaderFromBytes(file[at:])
-		if thrift.NewDecoder(r).Decode(&header) != nil {
-			break // the page indexes follow the pages
-		}
-		if crc := binary.AppendVarint(nil, int64(header.CRC)); header.CRC != 0 {
-			copy(file[at+bytes.Index(file[at:], crc):], append(bytes.Repeat([]byte{0x80}, len(crc)-1), 0))
-		}
-		at += r.BytesRead() + int(header.CompressedPageSize)
-	}
-	return file
 }

@@ -1,6 +1,10 @@
 package parquet
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/parquet-go/parquet-go/format"
+)
 
 var errMisaligned = errors.New("its columns do not agree on the rows")
 
@@ -14,7 +18,7 @@ type rowWriter struct {
 // field writes n as its parent sees it: a value, null or an array.
 func (w *rowWriter) field(n *node) error {
 	switch {
-	case n.repetition == repeated:
+	case n.repeated:
 		return w.each(n, "[]", w.value)
 	case n.leaves[0].definition < n.definitionLevel:
 		w.out = append(w.out, "null"...)
@@ -31,14 +35,14 @@ func (w *rowWriter) value(n *node) error {
 	if len(n.children) == 0 {
 		return w.leaf(n)
 	}
-	if inner := n.children[0]; len(n.children) == 1 && inner.repetition == repeated {
+	if inner := n.children[0]; len(n.children) == 1 && inner.repeated {
 		switch {
-		case n.meaning == asMap && len(inner.children) == 2 && len(inner.children[0].children) == 0:
+		case is[*format.MapType](n.logical) && len(inner.children) == 2 && len(inner.children[0].children) == 0:
 			return w.each(inner, "{}", w.entry)
-		case n.meaning == asList && len(inner.children) == 1 && inner.children[0].repetition != repeated &&
+		case is[*format.ListType](n.logical) && len(inner.children) == 1 && !inner.children[0].repeated &&
 			inner.name != "array" && inner.name != n.name+"_tuple":
 			return w.each(inner, "[]", func(wrapper *node) error { return w.field(wrapper.children[0]) })
-		case n.meaning == asList: // older writers repeat the element itself
+		case is[*format.ListType](n.logical): // older writers repeat the element itself
 			return w.field(inner)
 		}
 	}
@@ -93,19 +97,12 @@ func (w *rowWriter) entry(pair *node) error {
 	return w.field(pair.children[1])
 }
 
-func (w *rowWriter) leaf(n *node) error {
+func (w *rowWriter) leaf(n *node) (err error) {
 	c := n.leaves[0]
 	if c.done || c.definition != n.definitionLevel {
 		return errMisaligned
 	}
-	value, err := c.values()
-	if err != nil {
-		return c.explain(err)
-	}
-	if len(w.out)+len(value) > w.limit {
-		return ErrRowSize
-	}
-	if w.out, err = n.appendValue(w.out, value); err != nil {
+	if w.out, err = n.appendValue(w.out, c.value); err != nil {
 		return c.explain(err)
 	}
 	return c.advance()

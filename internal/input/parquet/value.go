@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -10,72 +11,90 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// appendValue writes a value, as a decoder gives it, in JSON.
-func (n *node) appendValue(out, value []byte) ([]byte, error) {
-	switch n.physical {
-	case typeBoolean:
-		return strconv.AppendBool(out, value[0] != 0), nil
-	case typeInt32, typeInt64:
-		if n.meaning == asUnsigned {
-			return strconv.AppendUint(out, little(value), 10), nil
-		}
-		if n.physical == typeInt32 {
-			return n.appendInt(out, int64(int32(little(value)))), nil
-		}
-		return n.appendInt(out, int64(little(value))), nil
-	case typeInt96: // nanoseconds into a Julian day
+// appendValue writes a value of the field in JSON.
+func (n *node) appendValue(out []byte, v pq.Value) ([]byte, error) {
+	switch v.Kind() {
+	case pq.Boolean:
+		return strconv.AppendBool(out, v.Boolean()), nil
+	case pq.Int32:
+		return n.appendInt(out, int64(v.Int32()), uint64(v.Uint32())), nil
+	case pq.Int64:
+		return n.appendInt(out, v.Int64(), v.Uint64()), nil
+	case pq.Int96: // nanoseconds into a Julian day
 		const unixEpoch = 2440588
-		days := int64(int32(little(value[8:]))) - unixEpoch
-		return appendTime(out, time.Unix(days*86400, int64(little(value[:8]))), time.RFC3339Nano), nil
-	case typeFloat:
-		return appendFloat(out, float64(math.Float32frombits(uint32(little(value)))), 32), nil
-	case typeDouble:
-		return appendFloat(out, math.Float64frombits(little(value)), 64), nil
+		days := int64(int32(v.Int96()[2])) - unixEpoch
+		return appendTime(out, time.Unix(days*86400, v.Int96().Int64()), time.RFC3339Nano), nil
+	case pq.Float:
+		return appendFloat(out, float64(v.Float()), 32), nil
+	case pq.Double:
+		return appendFloat(out, v.Double(), 64), nil
+	case pq.ByteArray, pq.FixedLenByteArray:
+		return n.appendBytes(out, v.ByteArray(), v.Kind() == pq.FixedLenByteArray)
 	}
+	return append(out, "null"...), nil
+}
 
-	switch {
-	case n.meaning == asDecimal:
+func (n *node) appendBytes(out, value []byte, fixed bool) ([]byte, error) {
+	switch t := n.logical.(type) {
+	case *format.DecimalType:
 		if len(value) == 0 || len(value) > 64 {
-			return out, errValues
+			return out, fmt.Errorf("a decimal has %d bytes", len(value))
 		}
 		units := new(big.Int).SetBytes(value)
 		if value[0] >= 0x80 { // two's complement
 			units.Sub(units, new(big.Int).Lsh(big.NewInt(1), uint(8*len(value))))
 		}
-		return appendDecimal(out, units.String(), int(n.scale)), nil
-	case n.meaning == asUUID:
+		return appendDecimal(out, units.String(), int(t.Scale)), nil
+	case *format.UUIDType:
 		return fmt.Appendf(out, `"%x-%x-%x-%x-%x"`, value[:4], value[4:6], value[6:8], value[8:10], value[10:]), nil
-	case n.meaning == asFloat16:
-		return appendFloat(out, float16(little(value)), 32), nil
-	case utf8.Valid(value) && (n.meaning == asText || n.physical == typeBytes): // older writers do not mark text
+	case *format.Float16Type:
+		return appendFloat(out, float16(binary.LittleEndian.Uint16(value)), 32), nil
+	case *format.StringType, *format.EnumType, *format.JsonType:
+		if !utf8.Valid(value) {
+			return out, errors.New("a string is not valid UTF-8")
+		}
 		return appendString(out, value), nil
-	case n.meaning == asText:
-		return out, errors.New("a string is not valid UTF-8")
+	}
+	if !fixed && utf8.Valid(value) { // older writers do not mark text
+		return appendString(out, value), nil
 	}
 	return append(base64.StdEncoding.AppendEncode(append(out, '"'), value), '"'), nil
 }
 
-func (n *node) appendInt(out []byte, v int64) []byte {
-	switch n.meaning {
-	case asDecimal:
-		return appendDecimal(out, strconv.FormatInt(v, 10), int(n.scale))
-	case asDate:
+func (n *node) appendInt(out []byte, v int64, unsigned uint64) []byte {
+	switch t := n.logical.(type) {
+	case *format.DecimalType:
+		return appendDecimal(out, strconv.FormatInt(v, 10), int(t.Scale))
+	case *format.DateType:
 		return appendTime(out, time.Unix(v*86400, 0), time.DateOnly)
-	case asTime, asTimestamp:
-		perSecond := int64(math.Pow10(int(n.scale)))
-		t := time.Unix(v/perSecond, v%perSecond*(1e9/perSecond))
-		switch {
-		case n.meaning == asTime:
-			return appendTime(out, t, "15:04:05.999999999")
-		case n.local:
-			return appendTime(out, t, "2006-01-02T15:04:05.999999999")
+	case *format.TimeType:
+		return appendTime(out, sinceEpoch(v, t.Unit), "15:04:05.999999999")
+	case *format.TimestampType:
+		if t.IsAdjustedToUTC {
+			return appendTime(out, sinceEpoch(v, t.Unit), time.RFC3339Nano)
 		}
-		return appendTime(out, t, time.RFC3339Nano)
-	default:
-		return strconv.AppendInt(out, v, 10)
+		return appendTime(out, sinceEpoch(v, t.Unit), "2006-01-02T15:04:05.999999999")
+	case *format.IntType:
+		if !t.IsSigned {
+			return strconv.AppendUint(out, unsigned, 10)
+		}
 	}
+	return strconv.AppendInt(out, v, 10)
+}
+
+func sinceEpoch(v int64, unit format.TimeUnit) time.Time {
+	switch unit.Value.(type) {
+	case *format.MilliSeconds:
+		return time.UnixMilli(v)
+	case *format.MicroSeconds:
+		return time.UnixMicro(v)
+	}
+	return time.Unix(0, v)
 }
 
 func appendTime(out []byte, t time.Time, layout string) []byte {
@@ -109,7 +128,7 @@ func appendFloat(out []byte, f float64, size int) []byte {
 	return strconv.AppendFloat(out, f, 'f', -1, size)
 }
 
-func float16(bits uint64) float64 {
+func float16(bits uint16) float64 {
 	exponent, fraction := int(bits>>10&31), float64(bits&1023)
 	f := math.Ldexp(1024+fraction, exponent-25)
 	switch {
