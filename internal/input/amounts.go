@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/sluice/sluice/internal/input/amount"
@@ -21,6 +22,10 @@ func (o *object) readAmount() error {
 	mark := o.Mark
 	if f.kind == fieldNumber {
 		mark = amount.Point
+	}
+	if roundedBySpreadsheet(f) {
+		o.spoil("the amount %s %s", quote(f.text), rounded)
+		return nil
 	}
 	v, err := amount.Parse(f.text, mark)
 	if err != nil && errors.Is(err, amount.ErrAmbiguous) {
@@ -50,6 +55,16 @@ func (o *object) readAmount() error {
 	return o.checkSign(v.Sign)
 }
 
+// Excel saves a number of 12 digits or more in a General cell as 1.23457E+11.
+var roundedPattern = regexp.MustCompile(`^-?[1-9][.,]\d{1,5}E\+[1-9]\d$`)
+
+const rounded = "looks rounded by a spreadsheet; format the column as text and export it again"
+
+func roundedBySpreadsheet(f field) bool {
+	s := trim(f.text)
+	return len(s) > 6 && s[len(s)-3] == '+' && f.kind == fieldText && roundedPattern.MatchString(s)
+}
+
 func (o *object) place(line int64) string {
 	if line == 0 {
 		return "another row"
@@ -57,19 +72,20 @@ func (o *object) place(line int64) string {
 	return fmt.Sprintf("line %d", line)
 }
 
-// checkSign keeps amounts in different currencies out of one sum.
+// checkSign keeps amounts in different currencies out of one sum. Rows with no
+// currency, as when an export leaves the home currency blank, share a sum.
 func (o *object) checkSign(sign string) error {
 	rec := &o.record
 	switch {
-	case o.settings.currency >= 0:
-		if rec.Currency == "" && !rec.Amount.IsZero() {
-			o.spoil("the amount has no currency")
-		} else if amount.Contradicts(sign, rec.Currency) {
+	case rec.Currency != "":
+		if amount.Contradicts(sign, rec.Currency) {
 			o.spoil("the amount is marked %s but its currency is %s", sign, rec.Currency)
 		}
 	case sign == "" || sign == *o.sign:
 	case *o.sign == "":
 		*o.sign = strings.Clone(sign)
+	case o.settings.currency >= 0:
+		o.spoil("the amount is marked %s and has no currency, but an earlier one with none is marked %s", sign, *o.sign)
 	default:
 		return &Error{
 			Line: rec.Line, Cause: fmt.Sprintf("this amount is in %s but an earlier one is in %s, and they cannot be added up", sign, *o.sign),

@@ -80,7 +80,7 @@ func BenchmarkHostile(b *testing.B) {
 	for name, sources := range map[string][]input.Source{
 		"line": new(watched).source(1<<30, func(int64) io.Reader { return endless('x') }),
 		"gzip": memory(gzipped("[") + strings.Repeat(gzipped(spaces), 1024)),
-		"zstd": memory(zstded("[") + strings.Repeat(zstded(spaces), 1024)),
+		"zstd": memory(zstded("[") + strings.Repeat(zstdSpaces, 1024)),
 	} {
 		b.Run(name, func(b *testing.B) {
 			var before, after runtime.MemStats

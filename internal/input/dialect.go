@@ -8,9 +8,9 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/input/amount"
+	"github.com/sluice/sluice/internal/job"
 )
 
 // delimiters are tried in this order when the job names none.
@@ -47,7 +47,7 @@ type dialect struct {
 func (l *layout) readHeader(t *text, s *settings) error {
 	candidates, skip := delimiters, 0
 	// Excel reads, and some programs write, a first line such as "sep=;".
-	if hint, ok := bytes.CutPrefix(t.data[:lineEnd(t.data)], []byte("sep=")); ok && validDelimiter(string(hint)) {
+	if hint, ok := bytes.CutPrefix(t.data[:lineEnd(t.data)], []byte("sep=")); ok && job.ValidDelimiter(string(hint)) {
 		candidates, skip = []string{string(hint)}, 1
 	}
 	if s.Delimiter != "" {
@@ -117,10 +117,6 @@ func unsplit(tried []dialect) bool {
 
 func errHeaderRow(line int64, cause string) *Error {
 	return &Error{Line: line, Cause: cause, Setting: "input.header_row", Fix: "add a header, or set input.header_row to the number of the row that is one"}
-}
-
-func validDelimiter(s string) bool {
-	return utf8.RuneCountInString(s) == 1 && !strings.ContainsAny(s, "\"\r\n\x00\ufffd")
 }
 
 // sample splits the window's rows after the first skip, without consuming them.

@@ -13,7 +13,8 @@ import (
 
 // File returns a local file as a source, or the regular files in and below a
 // folder in the order that S3 would list them. Hidden files and folders, whose
-// names start with a dot, are left out.
+// names start with a dot, are left out, and so are empty markers such as
+// _SUCCESS, as under an S3 prefix.
 func File(path string) ([]Source, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -48,7 +49,7 @@ func File(path string) ([]Source, error) {
 			return unreadable(name, err)
 		case info.IsDir():
 			return &Error{Source: name, Cause: "a link to a folder is not followed", Fix: "move its files here or remove the link"}
-		case !info.Mode().IsRegular():
+		case !info.Mode().IsRegular(), info.Size() == 0 && strings.HasPrefix(entry.Name(), "_"):
 			return nil
 		}
 		source, err := localSource(name, info)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/input/amount"
 	"github.com/sluice/sluice/internal/money"
@@ -20,6 +21,9 @@ type above struct {
 	// its amount, and whether some row had more.
 	Thin bool `json:"thin,omitempty"`
 	Full bool `json:"full,omitempty"`
+	// Top is the amount of a first row that is labelled as a total.
+	Top     money.Amount `json:"top"`
+	TopLine int64        `json:"top_line,omitempty"`
 }
 
 // sum is Rest + Units / 10^Scale. Most additions touch only the integer.
@@ -109,8 +113,32 @@ func (o *object) checkFooter(r *row, last bool) error {
 	}
 
 	a.Sum.add(&rec.Amount)
+	if o.Records == 1 && !rec.Amount.IsZero() && o.hasLabel(r) {
+		a.Top, a.TopLine = rec.Amount, rec.Line
+	}
+	if last && a.TopLine > 0 && a.Sum.total().Equal(a.Top.Add(a.Top)) {
+		return &Error{
+			Line: a.TopLine, Cause: "this row looks like a total: its amount is the sum of those below", Setting: "input.footer_rows",
+			Fix: "remove the row, or set input.footer_rows to 0 if it is a record",
+		}
+	}
 	a.BlankKey, a.WordKey = a.BlankKey || blankKey, a.WordKey || wordKey
 	a.Thin, a.Full = a.Thin || thin && !note, a.Full || !thin
+	return nil
+}
+
+// checkAboveFooter refuses a total that input.footer_rows stops short of, as
+// when an export gains a closing note. No setting overrides this, so it takes
+// both a label and the exact sum.
+func (o *object) checkAboveFooter(r *row, last bool) error {
+	rec, above := &o.record, &o.Above.Sum
+	if first, _ := o.otherCells(r, last); above.Terms > 1 && (last || mayBeLabel(first)) && o.hasLabel(r) && rec.Amount.Equal(above.total()) {
+		return &Error{
+			Line: rec.Line, Cause: "this row looks like a total, but is above the footer", Setting: "input.footer_rows",
+			Fix: "raise input.footer_rows to leave it out, or remove the row",
+		}
+	}
+	above.add(&rec.Amount)
 	return nil
 }
 
@@ -168,6 +196,9 @@ func mayBeLabel(cell string) bool {
 	cell = trim(cell)
 	if len(cell) < 3 || len(cell) > 40 {
 		return false
+	}
+	if cell[0] >= utf8.RuneSelf {
+		return slices.ContainsFunc([]string{"合", "总", "Ито", "ИТО", "Все", "ВСЕ"}, func(start string) bool { return strings.HasPrefix(cell, start) })
 	}
 	start := [3]byte{cell[0] | 0x20, cell[1] | 0x20, cell[2] | 0x20}
 	switch string(start[:]) {

@@ -17,13 +17,8 @@ const (
 	MaxColumns = 16384
 	// MaxDepth is the deepest nesting of JSON objects and arrays in a record.
 	MaxDepth = 100
-	// MaxFooterRows bounds input.footer_rows, since those rows are held in memory.
-	MaxFooterRows = 50
 	// MaxCurrencyBytes bounds a currency, which becomes a key in every total.
 	MaxCurrencyBytes = 16
-	// MaxExpansion is how many times its own size a compressed object may hold,
-	// once that is more than 64 MiB.
-	MaxExpansion = 500
 )
 
 // Source is a pinned object: its bytes never change.

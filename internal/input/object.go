@@ -101,10 +101,15 @@ func (o *object) next() (*record.Record, error) {
 		return nil, err
 	}
 	o.readCost()
-	if o.settings.FooterRows == nil && o.Layout.Format != formatParquet {
-		if err := o.checkFooter(r, last); err != nil {
-			return nil, err
-		}
+	switch {
+	case o.Layout.Format == formatParquet:
+	case o.settings.FooterRows == nil:
+		err = o.checkFooter(r, last)
+	case *o.settings.FooterRows > 0:
+		err = o.checkAboveFooter(r, last)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return rec, nil
 }
@@ -141,11 +146,14 @@ func (o *object) readID() {
 	for i := range o.id {
 		f := o.picker.fields[i]
 		o.id[i] = trim(f.text)
-		if f.kind == fieldOther {
+		switch {
+		case f.kind == fieldOther:
 			o.id[i] = ""
 			o.spoil("the id %s is neither text nor a number", quote(o.settings.wanted[i].name))
-		} else if o.id[i] == "" {
+		case o.id[i] == "":
 			o.spoil("the id %s is empty", quote(o.settings.wanted[i].name))
+		case roundedBySpreadsheet(f): // different items could pass for duplicates
+			o.spoil("the id %s %s", quote(f.text), rounded)
 		}
 	}
 }

@@ -71,7 +71,12 @@ func TestRecords(t *testing.T) {
 		{"a point settled later", "id;amount\na;19,582\nb;7\nc;1.5\n", byID, "2:a=19582 3:b=7 4:c=1.5"},
 		{"a comma settled later", "id;amount\na;19,582\nb;1.000.000\n", byID, "2:a=19.582 3:b=1000000"},
 		{"the other mark than the job's", "id;amount\na;1,5\nb;1,500\n", with(byID, func(o *job.Input) { o.Decimal = "." }), "2:a=0! 3:b=1500"},
-		{"currencies", "id,amount,currency\na,$1, usd \nb,€2,EUR\nc,€3,USD\nd,4,\ne,,\nf,5,the dollar of Canada\n", byMoney, "2:a=1USD 3:b=2EUR 4:c=3USD! 5:d=4! 6:e=0 7:f=5!"},
+		{"currencies", "id,amount,currency\na,$1, usd \nb,€2,EUR\nc,€3,USD\nd,4,\ne,,\nf,5,the dollar of Canada\n", byMoney, "2:a=1USD 3:b=2EUR 4:c=3USD! 5:d=4 6:e=0 7:f=5!"},
+		{"two signs with no currency", "id,amount,currency\na,$1,\nb,€2,\nc,€5,EUR\n", byMoney, "2:a=1 3:b=2! 4:c=5EUR"},
+		{"what Excel rounded", "id;amount\n4,00123E+15;1\nb;1.23457E+11\nc;1.5E3\n", byID, "2:4,00123E+15=1! 3:b=0! 4:c=1500"},
+		{"a dash for no cents is not a minus", "id;amount\na;20.-\nb;Fr. 20.–\nc;20,-\nd;20.50-\ne;5 kr.-\n", byID, "2:a=0! 3:b=0! 4:c=0! 5:d=-20.50 6:e=-5"},
+		{"thousands and millions", "id;amount\na;5 M€\nb;12K$\nc;R$ 7\n", byID, "2:a=0! 3:b=0! 4:c=7"},
+		{"a firm called Total comes first", "name,amount\nTotal,10\nAnn,7\n", byAmount, "2:=10 3:=7"},
 
 		{"an honest 10, 20, 30", "id,amount,note\np1,10,x\np2,20,y\np3,30,\n", byID, "2:p1=10 3:p2=20 4:p3=30"},
 		{"the same with names", "name,amount\nAnn,10\nBob,20\nCy,30\n", byAmount, "2:=10 3:=20 4:=30"},
@@ -140,6 +145,9 @@ func TestRefusals(t *testing.T) {
 		{"a bare total above a note", "id,name,amount\na,x,1\nb,y,2\n,,3\nprinted today\n", byID, "input.footer_rows", 4},
 		{"a total with no amount column", "id,n\na,1\nTOTAL,1\n", job.Input{}, "input.footer_rows", 3},
 		{"a total past 64 bits", "id,amount\na,9000000000000000000\nb,9000000000000000000\nc,0.5\n,18000000000000000000.5\n", byID, "input.footer_rows", 5},
+		{"a total above a note, in Japanese", "id,amount\na,1\nb,2\n合計,3\nc,\n", byID, "input.footer_rows", 4},
+		{"a total at the top", "id,amount\nTotal,3\na,1\nb,2\n", byID, "input.footer_rows", 2},
+		{"a footer that has grown", "id,amount\na,1\nb,2\nTotal,3\nprinted today\n", footer(byID, 1), "input.footer_rows", 4},
 		{"the sum of many", eleven, byID, "input.footer_rows", 13},
 		{"a closing note", "id,name,amount\na,x,1\nFigures are not final,,\n", byID, "input.footer_rows", 3},
 		{"a JSON total", `{"id":1,"amount":1}` + "\n" + `{"id":2,"amount":2}` + "\n" + `{"amount":3}`, byID, "input.footer_rows", 3},
@@ -157,7 +165,7 @@ func TestRefusals(t *testing.T) {
 		{"an unknown format", "a", job.Input{Format: "xml"}, "input.format", 0},
 		{"a long delimiter", "a", job.Input{Delimiter: "||"}, "input.delimiter", 0},
 		{"an unknown mark", "a", job.Input{Decimal: "point"}, "input.decimal", 0},
-		{"a huge footer", "a", footer(byID, input.MaxFooterRows+1), "input.footer_rows", 0},
+		{"a huge footer", "a", footer(byID, job.MaxFooterRows+1), "input.footer_rows", 0},
 	} {
 		t.Run(c.name, func(t *testing.T) { wantRefusal(t, memory(c.file), c.opts, c.mention, c.line) })
 	}

@@ -78,13 +78,34 @@ func TestARecordMayBeAsLargeAsTheLimit(t *testing.T) {
 	}
 }
 
+// zstdSpaces is a frame of 1 MiB of spaces in eight runs, as tight as zstd gets.
+var zstdSpaces = "\x28\xb5\x2f\xfd\x00\x38" + strings.Repeat("\x02\x00\x10 ", 7) + "\x03\x00\x10 "
+
 func TestABombIsRefused(t *testing.T) {
-	spaces := strings.Repeat(" ", 1<<20)
 	for _, pack := range []func(string) string{gzipped, zstded} {
 		wantRefusal(t, memory(strings.Repeat(pack(strings.Repeat("x", 1<<20)), 1024)), job.Input{}, "limit of 1 MiB", 1)
 	}
-	wantRefusal(t, memory(zstded("[")+strings.Repeat(zstded(spaces), 100)), job.Input{}, "decompressed size", 0)
+	wantRefusal(t, memory(zstded("[")+strings.Repeat(zstdSpaces, 100)), job.Input{}, "decompressed size", 0)
 	wantRefusal(t, memory("\x28\xb5\x2f\xfd\x00\xa0\x09\x00\x00a"), job.Input{}, "window", 0) // asks for 1 GiB
+}
+
+func TestARepetitiveFileIsNoBomb(t *testing.T) {
+	const rows = 700
+	row := "a,1," + strings.Repeat(" ", 96<<10) + "\n"
+	for _, pack := range []func(string) string{gzipped, zstded} {
+		file := pack("id,amount,note\n") + strings.Repeat(pack(row), rows)
+		if ratio := rows * len(row) / len(file); ratio < 600 {
+			t.Fatalf("the file expands only %d times", ratio)
+		}
+		r := must(input.Open(t.Context(), memory(file), byID, nil))
+		var err error
+		for err == nil {
+			_, err = r.Next()
+		}
+		if !errors.Is(err, io.EOF) || r.Summary().Records != rows {
+			t.Errorf("got %d records and %v", r.Summary().Records, err)
+		}
+	}
 }
 
 func TestDamagedCompressionIsTheFilesFault(t *testing.T) {
@@ -211,6 +232,7 @@ func TestFile(t *testing.T) {
 		path := filepath.Join(dir, name)
 		must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("id\nx\n"), 0o600)))
 	}
+	must(0, os.WriteFile(filepath.Join(dir, "_SUCCESS"), nil, 0o600))
 	sources := must(input.File(dir))
 	var got []string
 	for _, source := range sources {

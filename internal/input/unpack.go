@@ -20,6 +20,12 @@ const (
 	freeExpansion = 64 << 20
 )
 
+// maxExpansion is how many times its own size an object may hold past
+// freeExpansion. Only rows of at most four bytes, all alike, take gzip past its
+// limit. zstd packs tighter, and its limit leaves room for rows of several
+// kilobytes that differ only in a serial number.
+var maxExpansion = map[string]int64{compressionGzip: 900, compressionZstd: 5000}
+
 func compressionOf(head []byte) string {
 	switch {
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
@@ -41,7 +47,7 @@ type unpacker struct {
 
 // unpack decompresses in, which must draw its bytes from raw.
 func unpack(in io.Reader, raw *rawReader, kind string) (*unpacker, error) {
-	u := &unpacker{raw: raw, kind: kind, left: max(freeExpansion, MaxExpansion*raw.source.Size)}
+	u := &unpacker{raw: raw, kind: kind, left: max(freeExpansion, maxExpansion[kind]*raw.source.Size)}
 	if kind == compressionGzip {
 		decoder, err := gzip.NewReader(in)
 		if err != nil {
@@ -64,7 +70,7 @@ func (u *unpacker) Read(p []byte) (int, error) {
 	n, err := u.decoder.Read(p)
 	if u.left -= int64(n); u.left < 0 {
 		return max(0, n+int(u.left)), &Error{
-			Cause: fmt.Sprintf("the %s data expands more than %d times, past the limit on decompressed size", u.kind, MaxExpansion),
+			Cause: fmt.Sprintf("the %s data expands more than %d times, past the limit on decompressed size", u.kind, maxExpansion[u.kind]),
 			Fix:   "if it is what you meant to send, send it uncompressed",
 		}
 	}

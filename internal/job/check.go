@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // A name is safe as a segment of an S3 key and as a metric's dimension.
@@ -92,7 +91,6 @@ func (c *checker) job(j Job) {
 
 func (c *checker) input(in Input) {
 	for i, column := range in.ID {
-		c.present(index("input.id", i), column, "a column's name")
 		same := func(s string) bool { return strings.EqualFold(strings.TrimSpace(s), strings.TrimSpace(column)) }
 		c.require(!slices.ContainsFunc(in.ID[:i], same), index("input.id", i), fmt.Sprintf("%q is listed twice", column), "list each column once")
 	}
@@ -103,22 +101,7 @@ func (c *checker) input(in Input) {
 		}
 	}
 	c.present("input.encoding", in.Encoding, "an encoding such as utf-8 or windows-1252")
-	if c.given("input.format") {
-		c.oneOf("input.format", in.Format, "csv", "jsonl", "json", "parquet")
-	}
-	if c.given("input.delimiter") {
-		c.require(utf8.RuneCountInString(in.Delimiter) == 1 && !strings.ContainsAny(in.Delimiter, "\"\r\n\x00\ufffd"),
-			"input.delimiter", fmt.Sprintf("%q cannot separate cells", in.Delimiter), `give one character in quotes, such as ";" or "|", or the word tab`)
-	}
-	if c.given("input.decimal") {
-		c.oneOf("input.decimal", in.Decimal, ".", ",")
-	}
-	if c.given("input.header_row") {
-		between(c, "input.header_row", in.HeaderRow, 1, 1000)
-	}
-	if in.FooterRows != nil {
-		between(c, "input.footer_rows", *in.FooterRows, 0, 1000)
-	}
+	c.reading(in)
 }
 
 func (c *checker) budgets(b Budgets) {

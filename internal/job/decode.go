@@ -19,6 +19,7 @@ import (
 const (
 	maxNodes = 20000
 	maxText  = 2 * MaxFileBytes
+	maxPaths = 4 << 20
 )
 
 // decoder fills a Job from a YAML tree, under the names of its JSON form. It
@@ -27,8 +28,8 @@ const (
 type decoder struct {
 	lines   map[string]int
 	anchors map[string]ast.Node
-	// nodes and text count what has been read so far.
-	nodes, text int
+	// These count the nodes read so far, and the bytes of their text and paths.
+	nodes, text, paths int
 }
 
 func at(n ast.Node, path string, e *Error) *Error {
@@ -58,7 +59,8 @@ func index(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 // resolve returns the value that n stands for.
 func (d *decoder) resolve(n ast.Node, path string) (ast.Node, *Error) {
 	for {
-		if d.nodes++; d.nodes > maxNodes || d.text > maxText {
+		d.nodes, d.paths = d.nodes+1, d.paths+len(path)
+		if d.nodes > maxNodes || d.text > maxText || d.paths > maxPaths {
 			return nil, at(n, "", fault("the job is too large once its aliases are expanded", "use fewer aliases, and none inside its own anchor"))
 		}
 		switch v := n.(type) {

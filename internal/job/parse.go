@@ -14,16 +14,21 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 // MaxFileBytes is the largest job file. The stored form of a job is held to
 // twice that, so that it fits in a ledger record.
 const MaxFileBytes = 64 << 10
 
-// maxBrackets bounds nesting before the YAML parser, whose time and memory grow
-// with the square of it, sees the file.
-const maxBrackets = 4000
+// The YAML parser gives every entry a copy of all the names above it, so its
+// memory grows with the product of these two. They are checked before it runs.
+const (
+	maxEntries   = 2000
+	maxNameBytes = 16 << 10
+)
 
 // Parse reads a job file and fills in every default. The name is only for
 // messages. Any error is an *Error.
@@ -66,11 +71,13 @@ func document(data []byte) (ast.Node, *Error) {
 		return nil, fault("the job file is larger than 64 KB", "check that this is the job file and not the input")
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return nil, fault("the job file is not UTF-8 text", "save it as UTF-8")
-	case bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("- ")) > maxBrackets:
-		return nil, fault(fmt.Sprintf("the job file has more than %d brackets and list entries", maxBrackets), "shorten its templates")
 	}
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	file, err := parser.ParseBytes(data, 0)
+	tokens := lexer.Tokenize(string(data))
+	if err := checkSize(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0)
 	if err != nil {
 		e := fault("not valid YAML", "indent with spaces, give each field once, and quote a value that starts with punctuation such as {{")
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
@@ -93,6 +100,36 @@ func document(data []byte) (ast.Node, *Error) {
 		return nil, fault("the job file is empty", "a job needs at least name and sink")
 	}
 	return root, nil
+}
+
+func checkSize(tokens token.Tokens) *Error {
+	entries, names, previous := 0, 0, ""
+	for _, t := range tokens {
+		var err *Error
+		switch t.Type {
+		case token.CommentType:
+			continue
+		case token.MappingKeyType:
+			err = fault(`YAML keys that start with "?" are not supported`, `write each field as "name: value"`)
+		case token.MappingValueType:
+			entries, names = entries+1, names+len(previous)
+		case token.SequenceEntryType, token.CollectEntryType, token.SequenceStartType, token.MappingStartType,
+			token.DocumentHeaderType, token.DocumentEndType:
+			entries++
+		default:
+		}
+		if entries > maxEntries {
+			err = fault(fmt.Sprintf("the job file has more than %d fields, list entries, commas and brackets", maxEntries), "shorten its templates")
+		} else if names > maxNameBytes {
+			err = fault("the names of the job file's fields are longer than 16 KB together", "shorten them")
+		}
+		if err != nil {
+			err.Line = t.Position.Line
+			return err
+		}
+		previous = t.Value
+	}
+	return nil
 }
 
 func defaults() Job {
@@ -122,11 +159,7 @@ func (d *Downstream) setDefaults() { d.InFlight, d.MinInFlight = 16, 1 }
 // normalize gives one spelling to settings that have several, so that equal
 // jobs have equal digests.
 func (j *Job) normalize() {
-	in := &j.Input
-	in.Format, in.Encoding = strings.ToLower(in.Format), strings.ToLower(in.Encoding)
-	if in.Delimiter == `\t` || strings.EqualFold(in.Delimiter, "tab") {
-		in.Delimiter = "\t"
-	}
+	j.Input.normalize()
 	if h := j.Sink.HTTP; h != nil {
 		h.Method = strings.ToUpper(h.Method)
 	}

@@ -32,6 +32,9 @@ func unwrap(s string) (number, sign string, negative, ok bool) {
 			s, signed, negative = s[firstSize:], true, first != '+'
 			dash = negative
 		case !signed && isMinus(last):
+			if bare, ok := strings.CutSuffix(s[:len(s)-lastSize], "."); ok && bare != "" && isDigit(bare[len(bare)-1]) {
+				return "", "", false, false // "20.-" is twenty francs, or minus twenty from a mainframe
+			}
 			s, signed, negative, dash = s[:len(s)-lastSize], true, true, true
 		case sign == "":
 			if sign, s = cutSign(s); sign == "" {
@@ -70,6 +73,9 @@ func cutSign(s string) (sign, rest string) {
 // (5k, 12 CR) may change its value, so they make it unreadable.
 var wordSigns = []string{"kr", "Kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "Rp", "RM", "TL", "円", "元", "원", "руб", "грн", "лв"}
 
+// multipliers stand where a country would, as in 5 M€ and 12 K$.
+var multipliers = []string{"K", "T", "M", "B", "G", "MM", "MN", "BN", "MD", "MIO", "MRD", "MLN", "TSD"}
+
 func isSign(s string) bool {
 	last, size := utf8.DecodeLastRuneInString(s)
 	if last == '¢' || last == '￠' {
@@ -77,7 +83,7 @@ func isSign(s string) bool {
 	}
 	if last == '$' || unicode.Is(unicode.Sc, last) {
 		country := s[:len(s)-size] // as in US$ and R$
-		return len(country) <= 3 && !strings.ContainsFunc(country, func(r rune) bool { return r < 'A' || r > 'Z' })
+		return len(country) <= 3 && !slices.Contains(multipliers, country) && !strings.ContainsFunc(country, func(r rune) bool { return r < 'A' || r > 'Z' })
 	}
 	return s != "" && (isoCodes()[s] || slices.Contains(wordSigns, s))
 }
