@@ -570,6 +570,10 @@ Resources:
                   Action: ["s3:ListBucket"]
                   Resource: !Ref SourceBucketArns
                 - !Ref AWS::NoValue
+              - Sid: InputLists
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/inputs/*"
               - Sid: StartExecutions
                 Effect: Allow
                 Action: ["states:StartExecution"]
@@ -652,6 +656,10 @@ Resources:
                 Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
                 Resource: !GetAtt Table.Arn
+              - Sid: ListBucket
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -674,6 +682,10 @@ Resources:
                 Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
                 Resource: !GetAtt Table.Arn
+              - Sid: ListBucket
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -704,6 +716,10 @@ Resources:
                 Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
                 Resource: !GetAtt Table.Arn
+              - Sid: ListBucket
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -734,6 +750,10 @@ Resources:
                 Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
                 Resource: !GetAtt Table.Arn
+              - Sid: ListBucket
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -772,10 +792,10 @@ Resources:
                 Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem", "dynamodb:DeleteItem"]
                 Resource: !GetAtt Table.Arn
-              - Sid: ReadSnapshots
+              - Sid: WriteReports
                 Effect: Allow
-                Action: ["s3:GetObject"]
-                Resource: !Sub "${Bucket.Arn}/snapshots/*"
+                Action: ["s3:PutObject"]
+                Resource: !Sub "${Bucket.Arn}/reports/*"
               - Sid: StartExecutions
                 Effect: Allow
                 Action: ["states:StartExecution"]
@@ -870,8 +890,26 @@ Resources:
             Resource: !GetAtt Table.Arn
           - Sid: Inputs
             Effect: Allow
-            Action: ["s3:PutObject", "s3:AbortMultipartUpload", "s3:GetObject", "s3:GetObjectVersion"]
+            Action: ["s3:PutObject", "s3:AbortMultipartUpload", "s3:GetObject"]
             Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/uploads/*"]
+          - Sid: InputLists
+            Effect: Allow
+            Action: ["s3:PutObject"]
+            Resource: !Sub "${Bucket.Arn}/snapshots/inputs/*"
+          - !If
+            - HasSourceBuckets
+            - Sid: ReadSources
+              Effect: Allow
+              Action: ["s3:GetObject"]
+              Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
+            - !Ref AWS::NoValue
+          - !If
+            - HasSourceBuckets
+            - Sid: ListSources
+              Effect: Allow
+              Action: ["s3:ListBucket"]
+              Resource: !Ref SourceBucketArns
+            - !Ref AWS::NoValue
           - Sid: Start
             Effect: Allow
             Action: ["lambda:InvokeFunction"]
@@ -880,10 +918,6 @@ Resources:
             Effect: Allow
             Action: ["states:StartExecution"]
             Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
-          - Sid: StatusEvents
-            Effect: Allow
-            Action: ["events:PutEvents"]
-            Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
           - !If
             - HasKey
             - Sid: Key
@@ -923,10 +957,6 @@ Resources:
             Effect: Allow
             Action: ["states:StartExecution"]
             Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
-          - Sid: StatusEvents
-            Effect: Allow
-            Action: ["events:PutEvents"]
-            Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
           - !If
             - HasKey
             - Sid: Key

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
@@ -49,7 +50,7 @@ func setUp(ctx context.Context) error {
 	if address, err := netip.ParseAddr(endpoint.Hostname()); err != nil || !address.IsLoopback() {
 		return errors.New("AWS_ENDPOINT_URL must name an emulator by a loopback address; run `make test-deploy`")
 	}
-	if awsConfig, err = config.LoadDefaultConfig(ctx); err != nil {
+	if awsConfig, err = config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient())); err != nil {
 		return err
 	}
 	if err := sam(ctx, "build", "--build-dir", buildDir, "--parameter-overrides", architecture); err != nil {

@@ -33,7 +33,7 @@ func restateMappings(ctx context.Context, stack string) error {
 	if err := v4.NewSigner().SignHTTP(ctx, credentials, request, emptyBody, "lambda", awsConfig.Region, time.Now()); err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := awsConfig.HTTPClient.Do(request)
 	if err != nil {
 		return err
 	}
