@@ -92,7 +92,7 @@ Exit status: 0 done, 1 the command failed, 2 bad usage, job or input,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Try", c.demoCommand(), c.initCommand(), c.planCommand(), c.localCommand())
+	group("Try", c.demoCommand(), c.initCommand(), c.planCommand(), c.drillCommand(), c.localCommand())
 	group("Run", c.runCommand(), c.jobCommand())
 	group("Follow", c.listCommand(), c.statusCommand(), c.waitCommand())
 	group("Intervene", c.pauseCommand(), c.resumeCommand(), c.cancelCommand(), c.dlqCommand())

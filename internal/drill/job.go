@@ -1,0 +1,43 @@
+package drill
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/internal/drill/standin"
+	"github.com/sluice/sluice/internal/job"
+)
+
+// callBytes is the most in a call of several items, where the real sink is not HTTP.
+const callBytes = 1 << 20
+
+// Redirect returns the job with the stand-in at url as its sink. The sink is
+// built afresh from a list of harmless settings, so no address, header or secret
+// of the real one can survive, whatever fields a sink gains later.
+func Redirect(j job.Job, url string) job.Job {
+	was := j.Sink
+	to := &job.HTTPSink{URL: url, Method: "POST", Timeout: job.Duration(was.Timeout()), KeyHeader: "Idempotency-Key"}
+	maxBytes := callBytes
+	// The body's template decides which records are malformed, and which repeated ids conflict.
+	switch {
+	case was.HTTP != nil:
+		to.JSON, to.Form = was.HTTP.JSON, was.HTTP.Form
+		if was.HTTP.Batch != nil {
+			maxBytes = was.HTTP.Batch.MaxBytes
+		}
+	case was.Lambda != nil:
+		to.JSON = was.Lambda.JSON
+	case was.DynamoDB != nil:
+		to.JSON = was.DynamoDB.JSON
+	case was.SQS != nil:
+		to.JSON = was.SQS.JSON
+	}
+	if n := was.ItemsPerCall(); n > 1 {
+		to.URL += standin.ManyPath
+		to.Batch = &job.Batch{ItemsPerCall: n, MaxBytes: maxBytes, KeyField: standin.KeyField, AllOrNothing: true}
+		if to.JSON != nil { // it need not be an object, and the key needs one
+			to.JSON = slices.Concat([]byte(`{"item":`), to.JSON, []byte("}"))
+		}
+	}
+	j.Sink = job.Sink{IdempotencyWindow: was.IdempotencyWindow, KeepReplies: was.KeepReplies, MinorUnitPlaces: was.MinorUnitPlaces, HTTP: to}
+	return j
+}
