@@ -1,0 +1,154 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/test/harness"
+)
+
+const (
+	crashRows    = 300
+	crashTotal   = "45225.00"
+	crashWorkers = 3
+	crashWindow  = 20
+)
+
+// midBatch is a batch on a stack of its own, each of whose workers has passed a
+// checkpoint and has a call held at the sink.
+type midBatch struct {
+	stack   *harness.Stack
+	sink    *harness.Sink
+	barrier *harness.Barrier
+	id      string
+}
+
+func startMidBatch(t *testing.T, lines ...string) midBatch {
+	t.Parallel()
+	m := midBatch{stack: harness.NewStack(t, harness.Options{}), barrier: harness.NewBarrier(t)}
+	m.sink = harness.NewSink(t, func(c harness.Call) harness.Reply {
+		if id(c)%(crashRows/crashWorkers) == 50 {
+			m.barrier.Hold()
+		}
+		return harness.Reply{}
+	})
+	// in_flight has room for successors, so they need not wait for dead workers' shares.
+	job := m.sink.Job(append(lines, "lease: 2s", fmt.Sprint("partition_items: ", crashRows/crashWorkers), fmt.Sprint("checkpoint_items: ", crashWindow),
+		"budgets: {downstreams: {name: api, in_flight: 200}}")...)
+	m.id = m.stack.Report(0, "run", "--detach", job, payouts(t, crashRows)).Batch
+	m.barrier.Await(crashWorkers)
+	return m
+}
+
+func (m midBatch) succeeds(t *testing.T) report.Report {
+	t.Helper()
+	r := m.stack.Report(0, "wait", m.id)
+	m.sink.HasPayouts(1, crashRows)
+	hasItems(t, r, report.Items{Total: crashRows, Delivered: crashRows})
+	if sum := m.sink.Sum("amount"); sum != crashTotal || r.Amounts[0].Delivered.String() != crashTotal {
+		t.Errorf("the sink has %s, and the report %+v", sum, r.Amounts)
+	}
+	// A loaded machine can lose a lease unasked, which is one more fault.
+	if faults := max(crashWorkers, int(r.Usage.LeaseTakeovers)); m.sink.Repeats() > faults*crashWindow {
+		t.Errorf("%d faults caused %d repeats", faults, m.sink.Repeats())
+	}
+	return r
+}
+
+func signalAll(t *testing.T, pids []int, s syscall.Signal) {
+	for _, pid := range pids {
+		harness.Must(t, syscall.Kill(pid, s))
+	}
+}
+
+func TestKilledWorkersAreTakenOver(t *testing.T) {
+	m := startMidBatch(t, byID)
+	m.stack.Signal("worker", syscall.SIGKILL)
+	m.barrier.Open()
+	r := m.succeeds(t)
+	if calls := m.sink.CallsFor("50"); r.Usage.LeaseTakeovers < crashWorkers || len(calls) < 2 || calls[1].Fence <= calls[0].Fence {
+		t.Errorf("after %d takeovers, a held row has had calls %+v", r.Usage.LeaseTakeovers, calls)
+	}
+}
+
+func TestWorkersFrozenPastTheirLeaseGoOn(t *testing.T) {
+	m := startMidBatch(t, "input: {amount: amount}")
+	frozen, ledger := m.stack.Signal("worker", syscall.SIGSTOP), m.stack.Client().Env.Ledger
+	m.barrier.Open()
+	for index := range crashWorkers {
+		harness.Eventually(t, "the lease has expired", func() bool {
+			p := &batch.Partition{Batch: m.id, Index: index}
+			harness.Must(t, ledger.Load(t.Context(), p))
+			return !p.Leased(time.Now())
+		})
+	}
+	signalAll(t, frozen, syscall.SIGCONT)
+	m.succeeds(t)
+}
+
+func TestFrozenWorkersThatWereReplacedCommitNothing(t *testing.T) {
+	m := startMidBatch(t, "input: {amount: amount}")
+	frozen, successors := m.stack.Signal("worker", syscall.SIGSTOP), harness.NewBarrier(t)
+	m.sink.Answer(func(c harness.Call) harness.Reply {
+		if id(c)%(crashRows/crashWorkers) == 90 {
+			successors.Hold()
+		}
+		return harness.Reply{}
+	})
+	m.barrier.Open()
+	// The round would otherwise wait for the frozen workers until their invocations time out.
+	stopExecutions(t, m.stack)
+	successors.Await(crashWorkers)
+	signalAll(t, frozen, syscall.SIGCONT)
+	harness.Eventually(t, "the thawed workers find their leases lost", func() bool { return strings.Count(m.stack.Log(), `"ended":"lost"`) >= crashWorkers })
+	successors.Open()
+	m.succeeds(t)
+	for _, c := range m.sink.Calls() {
+		if position := (id(c) - 1) % (crashRows / crashWorkers); c.Fence == 1 && position >= 49+crashWindow {
+			t.Errorf("a replaced worker sent row %d, which is past its window", id(c))
+		}
+	}
+}
+
+func TestAtMostOnceRepeatsNothingAndDoubtsWhatItMust(t *testing.T) {
+	m := startMidBatch(t, "input: {amount: amount}", "delivery: at-most-once")
+	m.stack.Signal("worker", syscall.SIGKILL)
+	m.barrier.Open()
+	r := m.stack.Report(3, "wait", m.id)
+	if doubted := r.PoisonByClass["in_doubt"]; doubted != r.Items.Poison || doubted < crashWorkers || doubted > r.Usage.LeaseTakeovers*crashWindow {
+		t.Errorf("after %d takeovers the batch has %+v, of which %v", r.Usage.LeaseTakeovers, r.Items, r.PoisonByClass)
+	}
+	arrived := map[string]int{}
+	for _, c := range m.sink.Calls() {
+		arrived[c.Key]++
+	}
+	all := results(t, m.stack, m.id)
+	for _, result := range all {
+		if n := arrived[result.Key]; n > 1 || result.Class != "in_doubt" && (n == 0 || result.State != "delivered") {
+			t.Errorf("item %d arrived %d times, and is %s %s", result.Item, n, result.State, result.Class)
+		}
+	}
+	if len(all) != crashRows {
+		t.Errorf("there are %d results", len(all))
+	}
+}
+
+func TestExecutionStoppedFromOutsideIsRestarted(t *testing.T) {
+	m := startMidBatch(t, byID)
+	stopExecutions(t, m.stack)
+	ledger := m.stack.Client().Env.Ledger
+	harness.Eventually(t, "the monitor starts a new epoch", func() bool {
+		b, err := ledger.Batch(t.Context(), m.id)
+		return err == nil && b.Epoch > 1
+	})
+	m.barrier.Open()
+	m.succeeds(t)
+	hasHistory(t, m.stack, m.id, "submitted", "restarted", "succeeded")
+}
