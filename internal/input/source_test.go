@@ -90,10 +90,10 @@ func TestABombIsRefused(t *testing.T) {
 }
 
 func TestARepetitiveFileIsNoBomb(t *testing.T) {
-	const rows = 700
-	row := "a,1," + strings.Repeat(" ", 96<<10) + "\n"
+	const rows = 550
+	row := `{"id":"a","amount":1},` + strings.Repeat(" ", 128<<10) // padding is the quickest to parse
 	for _, pack := range []func(string) string{gzipped, zstded} {
-		file := pack("id,amount,note\n") + strings.Repeat(pack(row), rows)
+		file := pack("[") + strings.Repeat(pack(row), rows-1) + pack(`{}]`)
 		if ratio := rows * len(row) / len(file); ratio < 600 {
 			t.Fatalf("the file expands only %d times", ratio)
 		}
