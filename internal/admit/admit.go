@@ -110,8 +110,8 @@ func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Curso
 	}
 	*c = c.To(workflow.Work)
 	c.Concurrency = min(concurrency, len(indexes))
-	for _, index := range indexes {
-		c.Tasks = append(c.Tasks, workflow.Task{Batch: b.ID, Epoch: b.Epoch, Partition: index, Until: until.UnixMilli()})
+	for i, index := range indexes {
+		c.Tasks = append(c.Tasks, workflow.Task{Batch: b.ID, Epoch: b.Epoch, Partition: index, Until: until.UnixMilli(), Followed: i < len(indexes)-c.Concurrency})
 	}
 	env.Metrics.Emit(now, b.Job.Name, b.ID, telemetry.Values{telemetry.Concurrency: {float64(c.Concurrency)}})
 	return nil

@@ -31,6 +31,8 @@ type Adaptive struct {
 	Base      float64   `json:"base,omitempty"`
 	CutAt     time.Time `json:"cut_at,omitzero"`
 	Searching bool      `json:"searching,omitempty"`
+	// Untried is set until a call is accepted under the current limit.
+	Untried bool `json:"untried,omitempty"`
 	// HoldUntil stops all calls, as the sink asked.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 	Tolerance float64   `json:"tolerance,omitempty"`
@@ -46,6 +48,8 @@ type Feedback struct {
 	// Refused counts throttled calls, the last of which began at RefusedAt.
 	Refused   int
 	RefusedAt time.Time
+	// Repeated is set if the holder was refused twice in a row.
+	Repeated  bool
 	HoldUntil time.Time
 	// Pace is the holder's accepted calls in the last second.
 	Pace float64
@@ -64,9 +68,10 @@ func (a *Adaptive) Rate(now time.Time) float64 {
 	return a.Base * (1 + creep*t*t)
 }
 
-// Slots is how many calls must be in flight to reach the learnt rate.
+// Slots is the learnt limit on calls in flight. It is a little short of what the
+// rate needs, so that a sink that limits concurrency has all its places kept busy.
 func (a *Adaptive) Slots(now time.Time, l Limits) int {
-	need := a.Rate(now) * a.CallSeconds
+	need := 0.8 * a.Rate(now) * a.CallSeconds
 	if a.CallSeconds == 0 || need >= float64(l.InFlight) {
 		return l.InFlight
 	}
@@ -76,6 +81,7 @@ func (a *Adaptive) Slots(now time.Time, l Limits) int {
 // learn takes feedback from a holder that has the given fraction of the downstream.
 func (a *Adaptive) learn(now time.Time, f Feedback, fraction float64, l Limits) {
 	if f.Accepted > 0 {
+		a.Untried = false
 		weight := min(float64(f.Accepted)/50, 0.5)
 		if a.CallSeconds == 0 {
 			weight = 1
@@ -85,7 +91,7 @@ func (a *Adaptive) learn(now time.Time, f Feedback, fraction float64, l Limits) 
 	a.Tolerance = round(min(a.Tolerance+toleratedRefusals*float64(f.Accepted), maxTolerance))
 	// Other holders take a moment to learn of a cut. What they are refused until then is old news.
 	if f.Refused > 0 && f.RefusedAt.After(later(a.CutAt.Add(PollEvery), a.HoldUntil)) {
-		if a.Tolerance -= float64(f.Refused); a.Tolerance < 0 || f.HoldUntil.After(now) {
+		if a.Tolerance -= float64(f.Refused); a.Tolerance < 0 || f.Repeated {
 			a.cut(now, f.Pace/fraction, l)
 		}
 	}
@@ -98,6 +104,8 @@ func (a *Adaptive) cut(now time.Time, pace float64, l Limits) {
 		rate = min(rate, l.Rate)
 	}
 	switch {
+	case a.Untried && a.Base > 0:
+		// A sink that refuses everything is not objecting to the rate.
 	case rate > 4*max(pace, modest):
 		// The limit in force, if any, says nothing about the load that was refused.
 		a.Base, a.Searching = max(0.8*pace, modest), true
@@ -109,7 +117,7 @@ func (a *Adaptive) cut(now time.Time, pace float64, l Limits) {
 	default:
 		a.Base = gentleCut * rate
 	}
-	a.Base, a.CutAt, a.Tolerance = round(max(a.Base, float64(l.MinInFlight), 1)), now, 0
+	a.Base, a.CutAt, a.Tolerance, a.Untried = round(max(a.Base, float64(l.MinInFlight), 1)), now, 0, true
 }
 
 func later(a, b time.Time) time.Time {

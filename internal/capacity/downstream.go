@@ -58,6 +58,7 @@ type Downstream struct {
 
 // Share is one invocation's lease on a part of a downstream.
 type Share struct {
+	// Holder is "" for a place that is kept for the batch's next worker.
 	Holder string  `json:"id"`
 	Batch  string  `json:"batch"`
 	Weight float64 `json:"weight"`

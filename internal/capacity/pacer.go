@@ -28,12 +28,15 @@ type Pacer struct {
 	// refusals counts throttled calls in a row, each begun after the last one ended.
 	refusals  int
 	refusedAt time.Time
-	hold      time.Time
+	// rest delays this holder, and hold all of them.
+	rest, hold time.Time
 
 	period, last period
 	// idle is the most that the last full period showed a use for; 0 is as much as there is.
 	idleSlots int
 	idleRate  float64
+	// most is the most calls that the holder has had work for.
+	most int
 }
 
 // period measures about a second of demand.
@@ -80,7 +83,7 @@ func (p *Pacer) Ready(now time.Time) time.Time {
 		// After a refusal: first tell the others, then one call at a time until one is accepted.
 		return time.Time{}
 	}
-	ready := later(now, later(p.hold, p.grant.HoldUntil))
+	ready := later(now, later(p.rest, p.Hold()))
 	if p.tokens < 1 {
 		ready = later(ready, now.Add(seconds((1-p.tokens)/p.grant.Rate)+time.Microsecond))
 	}
@@ -132,15 +135,15 @@ func (p *Pacer) End(began, ended time.Time, o retry.Outcome, again bool) {
 	}
 	p.refusals++
 	p.refusedAt = ended
-	// One refusal delays its own item. A second in a row shows that the sink means all calls.
-	if p.refusals > 1 {
-		wait := o.RetryAfter
-		if wait <= 0 {
-			wait = 25 * time.Millisecond << min(p.refusals-2, 8)
-		}
-		p.hold = later(p.hold, ended.Add(wait))
+	// A refusal delays its own item. A third in a row shows that the sink means all calls.
+	p.rest = ended.Add(25 * time.Millisecond << min(p.refusals-1, 8))
+	if p.refusals >= 3 {
+		p.hold = later(p.hold, later(p.rest, ended.Add(o.RetryAfter)))
 	}
 }
+
+// Hold is when the sink will take calls again, if it has asked for a wait.
+func (p *Pacer) Hold() time.Time { return later(p.hold, p.grant.HoldUntil) }
 
 // Urgent reports whether the holder should renew without waiting for its next poll.
 func (p *Pacer) Urgent() bool {
@@ -156,10 +159,11 @@ func (p *Pacer) Ask(now time.Time, a Ask, calls, room int) Ask {
 	if p.idleSlots > 0 && !p.period.wantedAnotherSlot {
 		a.WantSlots = min(a.WantSlots, p.idleSlots)
 	}
-	// Ten a second for each call left is ample, and leaves the rest to others.
-	a.WantRate = 10 * float64(max(calls, 1))
-	if p.idleRate > 0 {
-		a.WantRate = min(a.WantRate, p.idleRate)
+	a.WantRate = p.idleRate
+	if a.Retry {
+		// Capacity idles for a moment whenever it changes hands, so a few retries take no more than they need.
+		p.most = max(p.most, calls)
+		a.WantSlots, a.WantRate = min(a.WantSlots, 2*p.grant.Slots+4), 5+3*float64(p.most)
 	}
 	if !now.Before(p.grant.Expires) {
 		p.grant.Slots, p.grant.Rate = 0, 0
@@ -174,7 +178,7 @@ func (p *Pacer) Ask(now time.Time, a Ask, calls, room int) Ask {
 		a.Calls = block - p.calls
 	}
 	a.Unmetered, a.Feedback = p.unmetered, p.news
-	a.Feedback.HoldUntil, a.Feedback.Pace = p.hold, p.pace(now)
+	a.Feedback.HoldUntil, a.Feedback.Repeated, a.Feedback.Pace = p.hold, p.refusals > 1, p.pace(now)
 	return a
 }
 
@@ -225,13 +229,8 @@ func (p *Pacer) Granted(now time.Time, a Ask, g Grant) {
 // Blocked reports whether the holder has nothing to go on with until others give something back.
 func (p *Pacer) Blocked(now time.Time) bool { return p.grant.Slots == 0 || p.outOfQuota(now) }
 
-// NextToken is when the holder's own rate next allows a call.
-func (p *Pacer) NextToken(now time.Time) time.Time {
-	if p.fill(now); p.tokens >= 1 || p.grant.Rate == 0 {
-		return now
-	}
-	return now.Add(seconds((1 - p.tokens) / p.grant.Rate))
-}
+// Short reports whether others have yet to make room for the holder's fair part.
+func (p *Pacer) Short() bool { return p.grant.Short }
 
 // Leftover is what the holder gives back with its share.
 func (p *Pacer) Leftover(now time.Time) Leftover {

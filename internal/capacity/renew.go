@@ -33,6 +33,8 @@ type Grant struct {
 	Expires time.Time
 	// Excess is set if the records hold more than that for the holder.
 	Excess bool
+	// Short is set if that is less than its fair part, which others have yet to free.
+	Short bool
 	// Credit is a head start on the first call.
 	Credit float64
 	// Calls of quota may be made until CallsUntil, which is zero if no quota is in force.
@@ -50,6 +52,7 @@ type Grant struct {
 // are in the job's order. The caller writes them in one transaction.
 func Renew(now time.Time, records []*Downstream, a Ask) Grant {
 	before, parts := make([]Share, len(records)), make([]part, len(records))
+	heldUntil := records[0].Adaptive.HoldUntil
 	g := Grant{Slots: math.MaxInt, Rate: Unpaced, Expires: now.Add(ShareTTL), Calls: a.Calls, Credit: 1}
 	for i, d := range records {
 		before[i] = d.enter(now, a, LimitsOf(a.Job.Budgets.Downstreams[i]))
@@ -67,7 +70,9 @@ func Renew(now time.Time, records []*Downstream, a Ask) Grant {
 	}
 	slots, rate := max(g.Slots, a.KeepSlots), max(g.Rate, a.KeepRate)
 	g.Excess = slots > g.Slots || rate > g.Rate*1.01
-	g.Changed = g.Calls > 0 || a.Feedback.Refused > 0
+	g.Short = !slices.ContainsFunc(parts, func(p part) bool { return p.slots <= g.Slots }) ||
+		!slices.ContainsFunc(parts, func(p part) bool { return p.rate <= g.Rate*1.05 })
+	g.Changed = g.Calls > 0 || a.Feedback.Refused > 0 || a.Feedback.HoldUntil.After(heldUntil)
 	for i, d := range records {
 		s := &d.Shares[d.find(a.Holder)]
 		s.Slots, s.Held, s.Expires = slots, rate, g.Expires.UnixMilli()
@@ -100,6 +105,11 @@ func Renew(now time.Time, records []*Downstream, a Ask) Grant {
 func (d *Downstream) enter(now time.Time, a Ask, own Limits) Share {
 	d.sweep(now, own)
 	i := d.find(a.Holder)
+	if i < 0 && !a.Retry {
+		if i = slices.IndexFunc(d.Shares, func(s Share) bool { return s.Holder == "" && s.Batch == a.Batch }); i >= 0 {
+			d.Shares[i] = Share{Holder: a.Holder}
+		}
+	}
 	if i < 0 {
 		i, d.Shares = len(d.Shares), append(d.Shares, Share{Holder: a.Holder})
 	}
@@ -176,7 +186,12 @@ type Leftover struct {
 	// Calls of quota, handed out no earlier than Granted, were not made.
 	Calls   int64
 	Granted time.Time
+	// Followed is set if another worker of the batch is about to start.
+	Followed bool
 }
+
+// seatKept is how long a worker's place is kept for the next.
+const seatKept = 600 * time.Millisecond
 
 // Release ends a holder's share. It has no call in flight.
 func Release(now time.Time, records []*Downstream, a Ask, left Leftover) {
@@ -189,6 +204,13 @@ func Release(now time.Time, records []*Downstream, a Ask, left Leftover) {
 			d.charge(a.Unmetered)
 		}
 		me := d.find(a.Holder)
-		d.Shares = slices.Delete(d.Shares, me, me+1)
+		if !left.Followed || old.Expires == 0 {
+			d.Shares = slices.Delete(d.Shares, me, me+1)
+			continue
+		}
+		// Were others to take the place, they would have to give it back a moment later.
+		s := &d.Shares[me]
+		s.Holder, s.Slots, s.Held, s.WantSlots, s.WantRate = "", 0, 0, s.InFlight, 0
+		s.Expires = now.Add(seatKept - Skew).UnixMilli()
 	}
 }

@@ -51,6 +51,8 @@ type Options struct {
 	Gauge *batch.Gauge
 	// Retry marks the retry function's, which is served first.
 	Retry bool
+	// Followed is set if the round has a task waiting for this one to end.
+	Followed bool
 	// Until is when to stop starting calls, and Deadline when the invocation is killed.
 	Until, Deadline time.Time
 	Meter           *usage.Meter
@@ -72,6 +74,8 @@ type Gate struct {
 	fee     int64
 	pacer   capacity.Pacer
 	breaker capacity.Breaker
+	// interval is the time between calls that the downstreams allow, to all holders together.
+	interval time.Duration
 	// probes is how many calls may be made though the breaker is open, and probed how many were.
 	probes, probed int
 	// untold is what this invocation has yet to add to the gauge.
@@ -233,9 +237,11 @@ func (g *Gate) Take(now time.Time) (ok bool, again time.Time) {
 		return false, time.Time{}
 	}
 	if ready := g.pacer.Ready(now); ready.IsZero() || ready.After(now) {
-		if ready.Sub(now) > LongWait {
-			g.wait(ready, Blocked)
-			return false, time.Time{}
+		// A small share may grow at the next poll. Only a slow downstream, or a hint, is a known wait.
+		if hold := g.pacer.Hold(); hold.Sub(now) > LongWait {
+			g.wait(hold, Blocked)
+		} else if g.interval > LongWait && ready.Sub(now) > LongWait {
+			g.wait(drive.Earliest(ready, now.Add(g.interval)), Blocked)
 		}
 		return false, ready
 	}

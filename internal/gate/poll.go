@@ -27,7 +27,8 @@ const (
 // reads the batch, renews the share and updates the gauge.
 type poll struct {
 	polling, joined, released bool
-	polls                     int
+	// short counts the polls in a row that gave less than a fair part.
+	short int
 	// polled is when the last poll ended, and heard the last that succeeded.
 	polled, heard, emitted time.Time
 	wantProbe              bool
@@ -92,6 +93,7 @@ func (g *Gate) Step(now time.Time, calls, room int, done bool) (drive.Effect, ti
 	p.ask = g.pacer.Ask(now, capacity.Ask{Holder: g.holder, Batch: batch.Short(b.ID), Job: &b.Job, Retry: g.Retry}, calls, min(room, b.Shape.CallsInMemory(b.Job)))
 	if done {
 		left := g.pacer.Leftover(now)
+		left.Followed = g.Followed && g.closed == ""
 		p.release = &left
 	}
 	g.polling, g.joined = true, true
@@ -109,9 +111,9 @@ func (g *Gate) due(now time.Time) time.Time {
 		return g.polled.Add(capacity.PollEvery)
 	case g.pacer.Urgent(), g.mustTell(), g.pausing.cause != "", g.breaker.Open() && !g.Gauge.Breaker.Open():
 		return g.polled.Add(soonest)
-	case g.pacer.Blocked(now):
-		// A newcomer waits for others to make room, which takes one of their polls.
-		return g.polled.Add(min(capacity.PollEvery, 25*time.Millisecond*time.Duration(g.polls)))
+	case g.short > 0 && g.short <= 8:
+		// Others make room at their next poll, and it stands idle until this holder looks.
+		return g.polled.Add(capacity.PollEvery / 5)
 	}
 	return g.polled.Add(capacity.PollEvery)
 }
@@ -196,7 +198,6 @@ func (g *Gate) tell(ctx context.Context, gauge *batch.Gauge, p *Polled) error {
 // Heard takes the result of a poll.
 func (g *Gate) Heard(now time.Time, p Polled) {
 	g.polling, g.polled, g.released = false, now, p.release != nil
-	g.polls++
 	if p.batch != nil {
 		if p.pausing == g.pausing {
 			g.pausing = pausing{}
@@ -218,6 +219,10 @@ func (g *Gate) Heard(now time.Time, p Polled) {
 	}
 	if p.grant != nil {
 		g.pacer.Granted(now, p.ask, *p.grant)
+		g.interval = time.Duration(float64(time.Second) / p.outlook.Rate)
+		if g.short++; !g.pacer.Short() {
+			g.short = 0
+		}
 		if p.grant.Changed {
 			g.Metrics.Observe(telemetry.Saturation, 100*p.grant.Saturation)
 		}

@@ -38,7 +38,7 @@ func Run(ctx context.Context, env *deps.Env, task workflow.Task, deadline time.T
 		if !env.Now().Before(until) {
 			return workflow.Result{Ended: gate.OutOfTime}, nil
 		}
-		result, err := try(ctx, env, task, gate.Options{Until: until, Deadline: deadline, Meter: meter})
+		result, err := try(ctx, env, task, gate.Options{Followed: task.Followed, Until: until, Deadline: deadline, Meter: meter})
 		switch {
 		case errors.Is(err, snapshot.ErrAltered), errors.Is(err, ledger.ErrCorrupt):
 			return workflow.Result{Ended: gate.Stopped}, lifecycle.Altered(ctx, env, task.Batch, task.Epoch, err)

@@ -65,6 +65,8 @@ type Task struct {
 	Partition int    `json:"partition"`
 	// Until is the end of the round, in Unix milliseconds.
 	Until int64 `json:"until"`
+	// Followed is set if a later task of the round is likely to start when this one ends.
+	Followed bool `json:"followed,omitempty"`
 }
 
 // Result is one Map iteration's output.
