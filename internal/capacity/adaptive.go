@@ -6,8 +6,9 @@ import (
 )
 
 // The controller searches for a limit that the sink signals only by refusing.
-// It doubles each second until it is refused, and from then on cuts a little
-// and creeps back, ever faster while nothing is refused.
+// It doubles each second until it is refused. From then on it works like TCP's
+// CUBIC: it cuts, returns quickly to just below the rate that was refused, stays
+// there a while, and then probes ever faster.
 const (
 	// Each accepted call excuses a fraction of a refusal, since some APIs refuse
 	// a few calls whatever the load.
@@ -17,8 +18,12 @@ const (
 	gentleCut = 0.88
 	hardCut   = 0.65
 	// A refusal this soon after a cut shows that the cut was too small.
-	soon  = 1500 * time.Millisecond
-	creep = 0.004 // per second squared
+	soon = 700 * time.Millisecond
+	// The rate is back at plateau times the refused one after recovery, and then
+	// grows by probe times it for each second cubed.
+	plateau  = 0.95
+	recovery = 6.0
+	probe    = 0.0004
 	// After this long with no cut the limit is lifted.
 	forget = 2 * time.Minute
 )
@@ -28,9 +33,11 @@ const (
 // can be too many.
 type Adaptive struct {
 	// Base is the rate that was set at CutAt; 0 if there is no learnt limit.
-	Base      float64   `json:"base,omitempty"`
-	CutAt     time.Time `json:"cut_at,omitzero"`
-	Searching bool      `json:"searching,omitempty"`
+	Base  float64   `json:"base,omitempty"`
+	CutAt time.Time `json:"cut_at,omitzero"`
+	// Ceiling is the estimate of the rate at which the sink begins to refuse.
+	Ceiling   float64 `json:"ceiling,omitempty"`
+	Searching bool    `json:"searching,omitempty"`
 	// Untried is set until a call is accepted under the current limit.
 	Untried bool `json:"untried,omitempty"`
 	// HoldUntil stops all calls, as the sink asked.
@@ -65,7 +72,12 @@ func (a *Adaptive) Rate(now time.Time) float64 {
 	if a.Searching {
 		return a.Base * math.Exp2(min(t, 20))
 	}
-	return a.Base * (1 + creep*t*t)
+	level, past := max(a.Base, plateau*a.Ceiling), t-recovery
+	if past < 0 {
+		past /= recovery
+		return level + (level-a.Base)*past*past*past
+	}
+	return level * (1 + probe*past*past*past)
 }
 
 // Slots is the learnt limit on calls in flight. It is a little short of what the
@@ -113,9 +125,9 @@ func (a *Adaptive) cut(now time.Time, pace float64, l Limits) {
 			a.Base = min(a.Base, hardCut*l.Rate)
 		}
 	case a.Searching || now.Sub(later(a.CutAt, a.HoldUntil)) < soon:
-		a.Base, a.Searching = hardCut*rate, false
+		a.Base, a.Ceiling, a.Searching = hardCut*rate, round(gentleCut*rate), false
 	default:
-		a.Base = gentleCut * rate
+		a.Base, a.Ceiling = gentleCut*rate, round(rate)
 	}
 	a.Base, a.CutAt, a.Tolerance, a.Untried = round(max(a.Base, float64(l.MinInFlight), 1)), now, 0, true
 }

@@ -136,7 +136,11 @@ func (p *Pacer) End(began, ended time.Time, o retry.Outcome, again bool) {
 	p.refusals++
 	p.refusedAt = ended
 	// A refusal delays its own item. A third in a row shows that the sink means all calls.
-	p.rest = ended.Add(25 * time.Millisecond << min(p.refusals-1, 8))
+	// The third is not tried until a cut has had time to reach the others.
+	p.rest = ended.Add(PollEvery / 4)
+	if p.refusals > 1 {
+		p.rest = ended.Add(PollEvery * 5 / 4 << min(max(p.refusals-3, 0), 5))
+	}
 	if p.refusals >= 3 {
 		p.hold = later(p.hold, later(p.rest, ended.Add(o.RetryAfter)))
 	}

@@ -21,9 +21,8 @@ import (
 const (
 	// maxPartitionBytes bounds what a worker holds in memory.
 	maxPartitionBytes = 4 << 20
-	// By default an input is cut into about this many partitions, of no fewer than minItems.
-	wantedPartitions = 16
-	minItems         = 250
+	// By default an input is cut into about two partitions for each worker, of no fewer than minItems.
+	minItems = 250
 
 	// MaxPartitions bounds the manifest, and MaxCurrencies a tally.
 	MaxPartitions = 200_000
@@ -119,7 +118,8 @@ func (s *scanner) targets() (bytes int, cost float64) {
 	}
 	// Rows grow a little as they are encoded.
 	size += size / 4
-	return int(min(size/wantedPartitions, maxPartitionBytes)), s.Cost / float64(max(wantedPartitions, size/maxPartitionBytes))
+	wanted := int64(max(2*s.job.Workers, 4))
+	return int(min(size/wanted, maxPartitionBytes)), s.Cost / float64(max(wanted, size/maxPartitionBytes))
 }
 
 // cut reads one partition.

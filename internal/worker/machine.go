@@ -90,7 +90,9 @@ func (m *machine) Step(now time.Time, event any) ([]drive.Effect, time.Time) {
 	if idle {
 		m.windUp(now)
 	}
-	poll, polls := m.gate.Step(now, (int(left)+m.perCall-1)/m.perCall, (int(m.size())+m.perCall-1)/m.perCall, idle)
+	// Capacity is asked for only the items that could use it: those inside the window, and not resting.
+	wanting := int(min(left, m.size()-int64(m.finished-m.prefix))) - len(m.resting)
+	poll, polls := m.gate.Step(now, (wanting+m.perCall-1)/m.perCall, (int(m.size())+m.perCall-1)/m.perCall, idle)
 	if poll != nil {
 		m.effects = append(m.effects, poll)
 	}

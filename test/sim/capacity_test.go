@@ -150,7 +150,7 @@ func TestSharesOfThreeAndOne(t *testing.T) {
 				t.Error("not 3:1")
 			}
 			_, last := callSpan(w, nil)
-			atLeast(t, "the part used by the batch left alone", perSecond(w, to, last, nil)/sharedAt, 0.93)
+			atLeast(t, "the part used by the batch left alone, from a second later until its last", perSecond(w, to+time.Second, last-time.Second, nil)/sharedAt, 0.95)
 		})
 	}
 }
