@@ -12,9 +12,7 @@ import (
 )
 
 // File returns a local file as a source, or the regular files in and below a
-// folder in the order that S3 would list them. Hidden files and folders, whose
-// names start with a dot, are left out, and so are empty markers such as
-// _SUCCESS, as under an S3 prefix.
+// folder in the order that S3 would list them. Those that are Incidental are left out.
 func File(path string) ([]Source, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -34,7 +32,7 @@ func File(path string) ([]Source, error) {
 	var sources []Source
 	err = fs.WalkDir(os.DirFS(path), ".", func(key string, entry fs.DirEntry, err error) error {
 		name := filepath.Join(path, key)
-		hidden := key != "." && strings.HasPrefix(entry.Name(), ".")
+		hidden := Incidental(key)
 		switch {
 		case err != nil:
 			return unreadable(name, err)
@@ -49,7 +47,7 @@ func File(path string) ([]Source, error) {
 			return unreadable(name, err)
 		case info.IsDir():
 			return &Error{Source: name, Cause: "a link to a folder is not followed", Fix: "move its files here or remove the link"}
-		case !info.Mode().IsRegular(), info.Size() == 0 && strings.HasPrefix(entry.Name(), "_"):
+		case !info.Mode().IsRegular():
 			return nil
 		}
 		source, err := localSource(name, info)

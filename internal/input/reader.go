@@ -31,6 +31,9 @@ type Reader struct {
 // Open returns a reader at the first record or, if resume is not empty, where
 // the State that it came from was taken. ctx governs the reader's whole life.
 func Open(ctx context.Context, sources []Source, opts job.Input, resume []byte) (*Reader, error) {
+	if err := refuseTable(sources); err != nil {
+		return nil, err
+	}
 	s, err := newSettings(opts)
 	if err != nil {
 		return nil, err

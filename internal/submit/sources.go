@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -41,18 +39,14 @@ func Pin(ctx context.Context, inputs deps.Inputs, bucket, key, versionID string)
 	return objects, err
 }
 
-// IsData reports whether a key names an input. The console's folder markers,
-// hidden files and the _SUCCESS that export jobs write beside their data are none.
-func IsData(key string) bool {
-	return !IsPrefix(key) && !hidden(path.Base(key)) && path.Base(key) != "_SUCCESS"
-}
+// IsData reports whether an event's key is an input.
+// The console's folder markers are none.
+func IsData(key string) bool { return !IsPrefix(key) && !input.Incidental(key) }
 
-func hidden(name string) bool { return strings.HasPrefix(name, ".") && name != "." && name != ".." }
-
-// Under lists the wanted inputs under a prefix, outside hidden folders.
+// Under lists the wanted inputs under a prefix.
 func Under(ctx context.Context, inputs deps.Inputs, bucket, prefix string, want func(batch.Object, time.Time) bool) (objects []batch.Object, err error) {
 	err = inputs.List(ctx, bucket, prefix, func(o batch.Object, modified time.Time) error {
-		if !IsData(o.Key) || slices.ContainsFunc(strings.Split(strings.TrimPrefix(o.Key, prefix), "/"), hidden) || !want(o, modified) {
+		if IsPrefix(o.Key) || input.Incidental(strings.TrimPrefix(o.Key, prefix)) || !want(o, modified) {
 			return nil
 		}
 		if objects = append(objects, o); len(objects) > MaxObjects {

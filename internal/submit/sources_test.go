@@ -34,7 +34,7 @@ func (l listing) List(_ context.Context, _, _ string, visit func(batch.Object, t
 
 func TestAPrefixGivesItsDataAndNothingElse(t *testing.T) {
 	data := []string{".out/a.csv", ".out/_b.csv", ".out/day=1/c.csv.gz", ".out/./d.csv"}
-	others := []string{".out/_SUCCESS", ".out/.a.csv.crc", ".out/.staging/e.csv"}
+	others := []string{".out/_SUCCESS", ".out/.a.csv.crc", ".out/.staging/e.csv", ".out/_temporary/0/a.csv"}
 	objects, err := submit.Pin(t.Context(), listing{keys: slices.Concat(others, data)}, "bucket", ".out/", "")
 	if err != nil || !slices.EqualFunc(objects, data, func(o batch.Object, key string) bool { return o.Key == key }) {
 		t.Errorf("got %+v, %v", objects, err)
