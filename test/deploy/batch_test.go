@@ -84,5 +84,6 @@ func TestABatchSurvivesAnUpdateOfTheStack(t *testing.T) {
 	if r := settled(t, "updated"); r.Status != "succeeded" {
 		t.Errorf("got %+v, want succeeded", r)
 	}
-	api.requireOnce(t, 60)
+	// Unlike Lambda, MiniStack kills the invocations under way, so a window may be sent again.
+	api.requireDelivered(t, 60)
 }

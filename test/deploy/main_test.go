@@ -14,12 +14,12 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
@@ -50,26 +50,28 @@ func setUp(ctx context.Context) error {
 	if address, err := netip.ParseAddr(endpoint.Hostname()); err != nil || !address.IsLoopback() {
 		return errors.New("AWS_ENDPOINT_URL must name an emulator by a loopback address; run `make test-deploy`")
 	}
-	if awsConfig, err = config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient())); err != nil {
+	if awsConfig, err = config.LoadDefaultConfig(ctx); err != nil {
 		return err
 	}
 	if err := sam(ctx, "build", "--build-dir", buildDir, "--parameter-overrides", architecture); err != nil {
 		return err
 	}
+	if os.Getenv("SLUICE_TEST_EMULATOR") == "ministack" {
+		if err := adaptToMiniStack(filepath.Join(root, buildDir, "template.yaml")); err != nil {
+			return err
+		}
+	}
 	return deploy(ctx, stack)
 }
 
-// deploy creates or updates a stack, with rounds short enough for a test.
+// deploy creates or updates a stack, at a pace that suits a test.
 func deploy(ctx context.Context, name string, parameters ...string) error {
 	args := []string{
 		"deploy", "--template-file", buildDir + "/template.yaml", "--stack-name", name,
 		"--resolve-s3", "--capabilities", "CAPABILITY_IAM", "--no-confirm-changeset", "--no-progressbar",
-		"--parameter-overrides", architecture, "RoundSeconds=15",
+		"--parameter-overrides", architecture, "RoundSeconds=15", "RetryTimeoutSeconds=30", "RetryVisibilitySeconds=31",
 	}
-	if err := sam(ctx, append(args, parameters...)...); err != nil {
-		return err
-	}
-	return restateMappings(ctx, name)
+	return sam(ctx, append(args, parameters...)...)
 }
 
 func sam(ctx context.Context, args ...string) error {
@@ -82,10 +84,12 @@ func sam(ctx context.Context, args ...string) error {
 	return nil
 }
 
-// eventually waits long enough that only a stuck stack fails it.
+// patience is long enough that only a stuck stack outlasts it.
+const patience = 3 * time.Minute
+
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(4 * time.Minute); !holds(); time.Sleep(250 * time.Millisecond) {
+	for end := time.Now().Add(patience); !holds(); time.Sleep(250 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -3,60 +3,31 @@
 package deploy
 
 import (
-	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/aws-sdk-go-v2/service/lambda"
-	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+	"os"
+	"regexp"
 )
 
-// restateMappings sets the retry mapping's MaximumConcurrency to the value that
-// it already has. MiniStack stores a number that came from a template parameter
-// as a string, which stops its poller and which the SDK cannot read back.
-func restateMappings(ctx context.Context, stack string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
-		*awsConfig.BaseEndpoint+"/2015-03-31/event-source-mappings?FunctionName="+stack+"-retry", nil)
+// ministackEdits restate the two things in the template that MiniStack misreads.
+var ministackEdits = map[string]string{
+	// AWS authorises SendMessageBatch as sqs:SendMessage, and so on. MiniStack wants the call's own name.
+	`(?m)^( *- sqs:(?:SendMessage|DeleteMessage|ChangeMessageVisibility))$`: "${1}\n${1}Batch",
+	// MiniStack keeps a number that came from a parameter as a string, which stops its poller.
+	`MaximumConcurrency:\s+Ref: RetryConcurrency`: "MaximumConcurrency: 2",
+}
+
+// adaptToMiniStack edits the template that `sam build` wrote.
+func adaptToMiniStack(path string) error {
+	template, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	credentials, err := awsConfig.Credentials.Retrieve(ctx)
-	if err != nil {
-		return err
-	}
-	emptyBody := fmt.Sprintf("%x", sha256.Sum256(nil))
-	if err := v4.NewSigner().SignHTTP(ctx, credentials, request, emptyBody, "lambda", awsConfig.Region, time.Now()); err != nil {
-		return err
-	}
-	response, err := awsConfig.HTTPClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	var listed struct {
-		EventSourceMappings []struct {
-			UUID          string
-			ScalingConfig struct{ MaximumConcurrency json.Number }
+	for pattern, replacement := range ministackEdits {
+		edit := regexp.MustCompile(pattern)
+		if !edit.Match(template) {
+			return fmt.Errorf("nothing in %s matches %s", path, pattern)
 		}
+		template = edit.ReplaceAll(template, []byte(replacement))
 	}
-	if err := json.NewDecoder(response.Body).Decode(&listed); err != nil {
-		return fmt.Errorf("list the retry function's mappings: %s: %w", response.Status, err)
-	}
-	if len(listed.EventSourceMappings) != 1 {
-		return fmt.Errorf("the retry function has the mappings %v (%s), want one", listed.EventSourceMappings, response.Status)
-	}
-	mapping := listed.EventSourceMappings[0]
-	concurrency, err := mapping.ScalingConfig.MaximumConcurrency.Int64()
-	if err != nil {
-		return err
-	}
-	_, err = lambda.NewFromConfig(awsConfig).UpdateEventSourceMapping(ctx, &lambda.UpdateEventSourceMappingInput{
-		UUID: &mapping.UUID, ScalingConfig: &types.ScalingConfig{MaximumConcurrency: aws.Int32(int32(concurrency))},
-	})
-	return err
+	return os.WriteFile(path, template, 0o600)
 }

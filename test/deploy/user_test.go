@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,7 +33,9 @@ type report struct {
 // sluice runs the command, requires its exit status, and decodes what it prints.
 func sluice(t *testing.T, exit int, into any, args ...string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), filepath.Join(root, "bin/sluice"), append(args, "--stack", stack, "--json")...)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, filepath.Join(root, "bin/sluice"), append(args, "--stack", stack, "--json")...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
@@ -143,19 +147,32 @@ func (s *sink) job(t *testing.T, name, more string) string {
 	return writeFile(t, "job.yaml", fmt.Sprintf("name: %s\ninput: {id: id, amount: amount}\nsink: {http: {url: %q}}\n%s\n", name, s.url, more))
 }
 
-// requireOnce fails unless the sink accepted exactly so many items, in one call each.
-func (s *sink) requireOnce(t *testing.T, items int) {
+// requireDelivered fails unless the sink accepted exactly so many items, each
+// under one key of its own. It returns how many of those calls were repeats.
+func (s *sink) requireDelivered(t *testing.T, items int) (repeats int) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	keys := map[string]bool{}
-	for id, accepted := range s.accepted {
-		keys[accepted[0]] = true
-		if len(accepted) != 1 {
-			t.Errorf("the sink accepted item %s %d times", id, len(accepted))
+	for _, accepted := range s.accepted {
+		repeats += len(accepted) - 1
+		for _, key := range accepted {
+			keys[key] = true
+		}
+		if len(slices.Compact(slices.Clone(accepted))) != 1 {
+			t.Errorf("one item came under the keys %v", accepted)
 		}
 	}
 	if len(s.accepted) != items || len(keys) != items {
 		t.Errorf("the sink accepted %d items under %d keys, want %d", len(s.accepted), len(keys), items)
+	}
+	return repeats
+}
+
+// requireOnce also fails if any item was accepted twice.
+func (s *sink) requireOnce(t *testing.T, items int) {
+	t.Helper()
+	if repeats := s.requireDelivered(t, items); repeats != 0 {
+		t.Errorf("%d calls repeated an item that the sink had accepted", repeats)
 	}
 }
