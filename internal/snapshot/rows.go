@@ -13,7 +13,9 @@ import (
 
 // A partition object is magic followed by frames: a kind, a 4-byte length and a
 // body. A schema frame holds for the row frames after it. In a body, numbers
-// are varints, text has its length first, and a list its count.
+// are varints, text has its length first, and a list its count. The manifest's
+// checksum covers the rows. It leaves out the source's name, so a schema frame
+// ends with a hash of its own.
 const (
 	magic       = "sluice-partition-1\n"
 	schemaFrame = 'S'
@@ -81,6 +83,7 @@ func (b *Builder) Add(ordinal int64, r *record.Record) batch.Mark {
 		b.schema, b.columns = r.Schema, columnsHash(r.Schema)
 		start := b.open(schemaFrame)
 		b.buf = appendList(appendText(b.buf, r.Schema.Source), r.Schema.Columns)
+		b.buf = binary.AppendUvarint(b.buf, xxhash.Sum64(b.buf[start:]))
 		b.close(start)
 	}
 	start := b.open(rowFrame)
@@ -160,7 +163,8 @@ func (c *cursor) list() []string {
 func decodeSchema(body string) (*record.Schema, bool) {
 	c := cursor{rest: body}
 	s := &record.Schema{Source: c.text(), Columns: c.list()}
-	return s, !c.bad
+	hash := xxhash.Sum64String(body[:len(body)-len(c.rest)])
+	return s, c.uvarint() == hash && !c.bad && c.rest == ""
 }
 
 // decodeRow takes a body whose hash has been checked.
