@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -46,7 +47,7 @@ func (c *Client) Results(ctx context.Context, ref string, visit func(report.Resu
 				return err
 			}
 			result.Place = survey.Place(b.Job, ordinal, row.Record)
-			if row.Fault == "" {
+			if row.Fault == "" && generation != unknownGeneration {
 				result.Key = batch.IdempotencyKey(b.Job.Name, batch.Ref{Batch: b.ID, Ordinal: ordinal}, row.ID, generation)
 			}
 			if err := visit(result); err != nil {
@@ -57,11 +58,16 @@ func (c *Client) Results(ctx context.Context, ref string, visit func(report.Resu
 	return nil
 }
 
+// unknownGeneration is that of a duplicate whose original's receipt has gone.
+const unknownGeneration = -1
+
 // evidence is all that is stored about one partition's items.
 type evidence struct {
 	survey.Part
 	receipts []snapshot.Receipt
 	items    map[int64]*batch.Item
+	// missing is why an original's receipts cannot be had.
+	missing error
 }
 
 type results struct {
@@ -124,6 +130,10 @@ func (r *results) result(ctx context.Context, e *evidence, ordinal int64) (_ rep
 	}
 	if of := receipt.DuplicateOf; of != nil {
 		original, generation, err := r.original(ctx, *of)
+		if errors.Is(err, snapshot.ErrAltered) {
+			// The older batch's objects expire first, and this batch's account does not depend on them.
+			generation, err = unknownGeneration, nil
+		}
 		out.DuplicateOf, out.Reply = &report.Original{Batch: of.Batch, Item: of.Ordinal}, original.Reply
 		return out, generation, err
 	}
@@ -135,13 +145,18 @@ func (r *results) original(ctx context.Context, ref batch.Ref) (report.Result, i
 	e := r.originals[place]
 	if e == nil {
 		var err error
-		if e, err = r.load(ctx, &batch.Batch{ID: ref.Batch}, ref.Partition); err != nil {
+		if e, err = r.load(ctx, &batch.Batch{ID: ref.Batch}, ref.Partition); errors.Is(err, snapshot.ErrAltered) {
+			e = &evidence{missing: err}
+		} else if err != nil {
 			return report.Result{}, 0, err
 		}
 		if len(r.originals) >= 64 {
 			clear(r.originals)
 		}
 		r.originals[place] = e
+	}
+	if e.missing != nil {
+		return report.Result{}, 0, e.missing
 	}
 	return r.result(ctx, e, ref.Ordinal)
 }
