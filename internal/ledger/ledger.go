@@ -115,8 +115,10 @@ func (l *Ledger) Save(ctx context.Context, records ...any) error {
 
 func encode(record any, token string) (Write, error) {
 	if u, ok := record.(Unchanged); ok {
-		key, version := locate(u.Record)
-		return Write{Row: Row{Key: key}, Over: *version, Check: true}, nil
+		// A check writes nothing, but is billed by the size of the row.
+		w, err := encode(u.Record, token)
+		w.Check = true
+		return w, err
 	}
 	key, version := locate(record)
 	doc, err := json.Marshal(record)
