@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"sync"
@@ -60,7 +61,11 @@ func Serve(name string) error {
 	}
 	// A soft limit: the collector works harder near it, where it would otherwise let garbage double the heap.
 	debug.SetMemoryLimit(max(int64(env.FunctionMB)<<20/2, 64<<20))
+	// With a few MB live, the collector would run dozens of times a second. Memory
+	// that is never touched counts towards its next run, but is not resident.
+	floor := make([]byte, 8<<20)
 	lambda.Start(handler)
+	runtime.KeepAlive(floor)
 	return nil
 }
 
