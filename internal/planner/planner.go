@@ -18,9 +18,10 @@ import (
 	"github.com/sluice/sluice/internal/workflow"
 )
 
-// Partition objects are written side by side, once this much is waiting.
+// Partition objects are written side by side, once this much is waiting, while
+// the scan fills as much again.
 const (
-	uploadBytes   = 8 << 20
+	uploadBytes   = 4 << 20
 	uploadObjects = 64
 )
 
@@ -117,21 +118,32 @@ func (p *planning) read(ctx context.Context) (ended bool, err error) {
 	p.pause = func() bool { return !env.Now().Before(until) }
 	p.partition = func(_ int, data []byte) error {
 		p.unwritten, p.unwrittenBytes = append(p.unwritten, data), p.unwrittenBytes+len(data)
-		if p.unwrittenBytes < uploadBytes && len(p.unwritten) < uploadObjects {
-			return nil
-		}
-		return p.upload(ctx)
+		return nil
+	}
+	p.stretch = func(step func() bool) error {
+		return p.uploadDuring(ctx, func() {
+			for more := true; more && p.unwrittenBytes < uploadBytes && len(p.unwritten) < uploadObjects; {
+				more = step()
+			}
+		})
 	}
 	return p.run(ctx)
 }
 
-// upload writes the waiting partitions. A planner that is repeated, or stale,
-// writes the same bytes to the same keys.
-func (p *planning) upload(ctx context.Context) error {
+func (p *planning) upload(ctx context.Context) error { return p.uploadDuring(ctx, func() {}) }
+
+// uploadDuring writes the waiting partitions while scan cuts more, and returns
+// when both are done. A planner that is repeated, or stale, writes the same bytes
+// to the same keys.
+func (p *planning) uploadDuring(ctx context.Context, scan func()) error {
 	objects, first := p.unwritten, len(p.Partitions)-len(p.unwritten)
 	p.unwritten, p.unwrittenBytes = nil, 0
-	return drive.Each(ctx, p.env, len(objects), 16, func(ctx context.Context, i int) error {
-		return p.env.Snapshots.Put(ctx, snapshot.PartitionKey(p.prefix(), first+i), objects[i])
+	return drive.Each(ctx, p.env, 1+len(objects), 1+16, func(ctx context.Context, i int) error {
+		if i == 0 {
+			scan()
+			return nil
+		}
+		return p.env.Snapshots.Put(ctx, snapshot.PartitionKey(p.prefix(), first+i-1), objects[i-1])
 	})
 }
 

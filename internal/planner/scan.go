@@ -20,7 +20,7 @@ import (
 // is interrupted cuts the same partitions as one that is not.
 const (
 	// maxPartitionBytes bounds what a worker holds in memory.
-	maxPartitionBytes = 4 << 20
+	maxPartitionBytes = 2 << 20
 	// By default an input is cut into about two partitions for each worker, of no fewer than minItems.
 	minItems = 250
 
@@ -50,6 +50,8 @@ type scanner struct {
 	// partition takes each object, and pause is asked between them whether to stop for now.
 	partition func(index int, data []byte) error
 	pause     func() bool
+	// stretch, if set, takes the steps: at least one, and none after one that returns false.
+	stretch func(step func() (more bool)) error
 	// record, if set, sees each record.
 	record func(ordinal int64, r *record.Record)
 
@@ -73,18 +75,26 @@ func (s *scanner) pass(ctx context.Context, step func(*input.Reader) error) (end
 		return false, err
 	}
 	defer func() { _ = r.Close() }()
-	for {
-		if err := step(r); errors.Is(err, io.EOF) && !errors.Is(err, errRead) {
-			s.Reader, s.summary = nil, r.Summary()
-			return true, nil
-		} else if err != nil {
-			return false, err
+	for paused := false; err == nil && !paused; {
+		advance := func() bool {
+			err = step(r)
+			paused = err == nil && s.pause()
+			return err == nil && !paused
 		}
-		if s.pause() {
-			s.Reader, err = r.State()
-			return false, err
+		if s.stretch == nil {
+			advance()
+		} else if failed := s.stretch(advance); failed != nil {
+			return false, failed
 		}
 	}
+	switch {
+	case err == nil:
+		s.Reader, err = r.State()
+	case errors.Is(err, io.EOF) && !errors.Is(err, errRead):
+		s.Reader, s.summary = nil, r.Summary()
+		return true, nil
+	}
+	return false, err
 }
 
 // errRead marks every failure, so that none that wraps io.EOF, as a dropped
