@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [deploy]
+  build-tags: [deploy, page]
 
 linters:
   default: standard
