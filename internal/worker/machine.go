@@ -232,9 +232,10 @@ func (m *machine) finish(e *entry) {
 
 // windUp readies the window for the last checkpoint, once nothing is in flight.
 // That checkpoint must pass every item that has been sent, or the next holder
-// would send it again. Unfinished items among those go to the retry queue.
+// would send it again, and all poison, or every holder would stop on a breach
+// that admit cannot see. Unfinished items among those go to the retry queue.
 func (m *machine) windUp(now time.Time) {
-	for _, e := range m.entries[:m.throughLastCall()] {
+	for _, e := range m.entries[:m.owed()] {
 		if !e.finished {
 			if e.State != batch.InQueue {
 				e.Become(now, batch.InQueue)

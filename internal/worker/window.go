@@ -65,10 +65,11 @@ func (w *window) drop(n int) {
 	w.entries, w.finished, w.prefix = w.entries[n:], w.finished-n, w.prefix-n
 }
 
-// throughLastCall counts the entries up to the last one that a call has carried.
-func (w *window) throughLastCall() int {
+// owed counts the entries up to the last one that has had an effect outside the
+// window: a call has carried it, or it has been counted against the poison budget.
+func (w *window) owed() int {
 	n := len(w.entries)
-	for n > 0 && !w.entries[n-1].called {
+	for n > 0 && !w.entries[n-1].called && w.entries[n-1].State != batch.Poison {
 		n--
 	}
 	return n
