@@ -232,7 +232,7 @@ func (p *pass) leave(ctx context.Context) (workflow.Cursor, error) {
 	p.env.Log.InfoContext(ctx, "batch stopped", "job", b.Job.Name, "batch", b.ID, "status", b.Status, "cause", b.Cause)
 	for _, id := range p.superseded {
 		if id != b.ID {
-			if err := lifecycle.Wake(ctx, p.env, id, "items were superseded by batch "+batch.Short(b.ID), lifecycle.InReview); err != nil {
+			if err := p.release(ctx, id); err != nil {
 				return p.cursor, err
 			}
 		}
@@ -246,4 +246,14 @@ func (p *pass) leave(ctx context.Context) (workflow.Cursor, error) {
 		return p.cursor.To(workflow.Complete), nil
 	}
 	return p.cursor.To(workflow.Incomplete), nil
+}
+
+// release wakes a batch whose last poison this one has superseded. One with
+// poison left stays as it is, or two batches could wake each other for ever.
+func (p *pass) release(ctx context.Context, id string) error {
+	other, err := survey.Take(ctx, p.env, id)
+	if err != nil || other.Summary.Poison.Count > 0 {
+		return err
+	}
+	return lifecycle.Wake(ctx, p.env, id, "items were superseded by batch "+batch.Short(p.view.Batch.ID), lifecycle.InReview)
 }
