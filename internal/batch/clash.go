@@ -97,13 +97,22 @@ func (o Owner) fate(now time.Time, ordinal int64) fate {
 	return fateNotApplied
 }
 
+// delivered is the latest that the owner can have been delivered. That may be
+// long after its claim, as when its batch was paused in between.
+func (id *ID) delivered(o Owner) time.Time {
+	at := id.At.UnixMilli()
+	switch {
+	case o.Item != nil:
+		at = max(at, o.Item.Receipt.At)
+	case o.Partition != nil:
+		at = max(at, o.Partition.passedBy(id.Owner.Ordinal))
+	}
+	return time.UnixMilli(at)
+}
+
 // Judge settles a clash between an item, whose fingerprint is content, and the id's owner.
 func (id *ID) Judge(now time.Time, o Owner, it *Item, content string, remember time.Duration) Verdict {
 	f := o.fate(now, id.Owner.Ordinal)
-	since := id.At
-	if o.Item != nil && o.Item.Receipt.At > since.UnixMilli() {
-		since = time.UnixMilli(o.Item.Receipt.At)
-	}
 	switch {
 	case f == fateOpen:
 		return MustWait
@@ -111,7 +120,7 @@ func (id *ID) Judge(now time.Time, o Owner, it *Item, content string, remember t
 		return RevokeFirst
 	case f == fateNotApplied && !id.Doubt:
 		return TakeOver
-	case now.Sub(since) > remember && (f == fateDelivered || o.Batch == nil):
+	case now.Sub(id.delivered(o)) > remember && (f == fateDelivered || o.Batch == nil):
 		return Forgotten
 	case f == fateDelivered && content == id.Content:
 		return IsDuplicate

@@ -77,6 +77,17 @@ func (p *Partition) Leased(now time.Time) bool { return now.Before(p.Lease) }
 // Passed reports whether the checkpoint has passed the item.
 func (p *Partition) Passed(ordinal int64) bool { return ordinal-p.First < p.Next }
 
+// passedBy is the end, in Unix milliseconds, of the hold in which the checkpoint passed the item.
+func (p *Partition) passedBy(ordinal int64) int64 {
+	position := ordinal - p.First
+	for _, h := range p.Holds {
+		if position -= h.Items; position < 0 {
+			return h.To
+		}
+	}
+	return 0
+}
+
 // Unconfirmed reports whether the item, which is past the checkpoint, may have been sent.
 func (p *Partition) Unconfirmed(ordinal int64) bool {
 	return ordinal-p.First < max(p.Suspect, p.Reserved)
