@@ -19,6 +19,10 @@ const (
 	outageWait        = time.Second
 )
 
+// windowMargin is the end of the sink's window that goes unused, since a call
+// takes time to arrive and clocks differ. A short window loses a tenth.
+const windowMargin = 5 * time.Minute
+
 // Policy is a job's retry settings.
 type Policy struct {
 	job.Retry
@@ -104,7 +108,7 @@ func (p Policy) Before(h History, now time.Time, cancelled bool) Decision {
 		return Decision{Step: Send}
 	case p.AtMostOnce:
 		return Decision{Step: InDoubt, Why: "it may have been applied, and delivery is at-most-once"}
-	case now.Sub(h.DoubtSince) >= p.Window:
+	case now.Sub(h.DoubtSince) >= p.Window-min(p.Window/10, windowMargin):
 		return Decision{Step: InDoubt, Why: "it may have been applied, and the sink's idempotency_window has passed"}
 	}
 	return Decision{Step: Send}
