@@ -48,10 +48,14 @@ func Review(ctx context.Context, env *deps.Env, v *survey.View, items []*batch.I
 		return changed.Load(), errors.Join(err, Launch(ctx, env, b))
 	}
 	if b, err = env.Ledger.Change(ctx, b.ID, func(b *batch.Batch) (bool, error) {
-		if InReview(b) {
+		switch {
+		case InReview(b):
 			b.Wake(env.Now())
 			b.Accept(v.Summary.Poison.Count - changed.Load())
-		} else {
+		case Blocked(b) && action == batch.Redrive:
+			// Other batches wait for the redriven items, and would never learn that these are held up.
+			b.Wake(env.Now())
+		default:
 			b.Raise()
 		}
 		return true, nil

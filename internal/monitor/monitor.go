@@ -186,6 +186,9 @@ func (r *run) assess(ctx context.Context, b *batch.Batch) (*batch.Batch, error) 
 		}
 	case b.Status == report.Paused:
 		r.count(telemetry.BatchesPaused)
+		if lifecycle.Blocked(b) && rep.Items.Retrying > 0 {
+			return b, lifecycle.Wake(ctx, env, b.ID, "items have been redriven", lifecycle.Blocked)
+		}
 		if lifecycle.Blocked(b) {
 			other, err := env.Ledger.Batch(ctx, b.BlockedBy)
 			if err != nil || lifecycle.Holds(other) {
