@@ -42,6 +42,8 @@ var errKilled = errors.New("the process was killed")
 type Process struct {
 	Function Function
 	Number   int
+	// Epoch is that of the execution that invoked it.
+	Epoch int64
 	// Killed is set if it died, and Frozen if it was ever frozen.
 	Killed, Frozen bool
 

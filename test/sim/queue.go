@@ -62,6 +62,7 @@ func (q *Queue) Send(ctx context.Context, messages []queue.Message) error {
 				if err != nil || m.Delay > 900*time.Second {
 					q.w.Fail("SQS would refuse %+v: %v", m, err)
 				}
+				q.w.emit(body)
 				copies := 1
 				if q.Copies != nil {
 					copies = q.Copies(m)

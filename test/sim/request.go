@@ -12,6 +12,7 @@ type Request struct {
 	// "partition", "item", "batch" and so on, joined by "+" for a transaction), the
 	// top folder of an object ("receipts", "reports", "snapshots"), "message",
 	// "visibility", "execution", "event" or "delete". A task's "result" is lost on any mishap.
+	// A "call" to the sink knows only FreezeBefore, which comes after the caller's last look at its clock.
 	Kind string
 }
 
@@ -44,9 +45,22 @@ func (m Mishap) String() string {
 
 var errNetwork = errors.New("connection reset")
 
-// request carries a request from the running process to a service, which calls
-// apply, and carries the reply back. For an observer it takes no time.
+// sdkTries is how often the SDK sends a request that gets no reply.
+const sdkTries = 5
+
+// request is attempt with the SDK's retries, which all but the ledger's writes have.
 func (w *World) request(kind string, apply func() error) error {
+	for try := 1; ; try++ {
+		if err := w.attempt(kind, apply); !errors.Is(err, errNetwork) || try == sdkTries {
+			return err
+		}
+		w.running.process.pause(w.between(0, 20*time.Millisecond<<try))
+	}
+}
+
+// attempt carries a request from the running process to a service, which calls
+// apply, and carries the reply back. For an observer it takes no time.
+func (w *World) attempt(kind string, apply func() error) error {
 	c := w.running
 	if c == nil {
 		return apply()
@@ -67,7 +81,9 @@ func (w *World) request(kind string, apply func() error) error {
 		p.Freeze(fault.For)
 		p.pause(0)
 	case LandLate:
-		w.After(there+back+fault.For, func() { _ = w.serve(p, apply) })
+		if kind != "read" {
+			w.After(there+back+fault.For, func() { _ = w.serve(p, apply) })
+		}
 		fallthrough
 	case Refuse:
 		p.pause(there + back)

@@ -85,6 +85,11 @@ func (b bucket) Open(_ context.Context, o batch.Object, offset int64) (io.ReadCl
 type bus struct{ w *World }
 
 func (b bus) Put(_ context.Context, e notify.Event) error {
+	detail, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	b.w.emit(detail)
 	return b.w.request("event", func() error {
 		b.w.Events = append(b.w.Events, e)
 		return nil
@@ -100,6 +105,7 @@ type metricWriter struct{ p *Process }
 
 func (m metricWriter) Write(line []byte) (int, error) {
 	if w := m.p.w; !m.p.ended {
+		w.emit(line)
 		w.metrics = append(w.metrics, metricLine{w.now, bytes.Clone(line)})
 	}
 	return len(line), nil

@@ -159,6 +159,7 @@ func at[T any](p payload, path string) (value T) {
 }
 
 func (e *Execution) count(events int, data []byte) {
+	e.process.w.emit(data)
 	e.Events, e.Payload = e.Events+events, max(e.Payload, len(data))
 	if e.Events >= MaxEvents || e.Payload > MaxPayload {
 		e.process.w.Fail("execution %s has %d events and a payload of %d bytes", e.Name, e.Events, e.Payload)
@@ -250,9 +251,15 @@ func (e *Execution) call(s *state, input []byte) (output []byte, err error) {
 	var p *Process
 	p = w.invoke(f, func(ctx context.Context, env *deps.Env) (err error) {
 		if f == Worker {
-			output, err = handle(input, func(t workflow.Task) (workflow.Result, error) { return w.Worker(ctx, env, t, p.deadline) })
+			output, err = handle(input, func(t workflow.Task) (workflow.Result, error) {
+				p.Epoch = t.Epoch
+				return w.Worker(ctx, env, t, p.deadline)
+			})
 		} else {
-			output, err = handle(input, func(c workflow.Cursor) (workflow.Cursor, error) { return steps[f](ctx, env, c) })
+			output, err = handle(input, func(c workflow.Cursor) (workflow.Cursor, error) {
+				p.Epoch = c.Epoch
+				return steps[f](ctx, env, c)
+			})
 		}
 		return err
 	}, func(failure error) {

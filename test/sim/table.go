@@ -66,6 +66,7 @@ func (t *Table) Get(ctx context.Context, keys []ledger.Key) ([]ledger.Row, error
 	var rows []ledger.Row
 	var read int64
 	if err := t.w.request("read", func() error {
+		rows, read = nil, 0
 		for _, k := range keys {
 			r, ok := t.rows[k]
 			if read += units(size(r), 4096); ok {
@@ -85,6 +86,7 @@ func (t *Table) Query(ctx context.Context, pk, prefix string) ([]ledger.Row, err
 	var rows []ledger.Row
 	var bytes int
 	if err := t.w.request("read", func() error {
+		rows, bytes = nil, 0
 		for _, sk := range t.sorted[pk] {
 			if strings.HasPrefix(sk, prefix) {
 				r := t.rows[ledger.Key{PK: pk, SK: sk}]
@@ -116,7 +118,7 @@ func (t *Table) Write(ctx context.Context, writes []ledger.Write) error {
 	if err := t.validate(keys); err != nil {
 		return err
 	}
-	return t.w.request(strings.Join(kinds, "+"), func() error { return t.apply(writes) })
+	return t.w.attempt(strings.Join(kinds, "+"), func() error { return t.apply(writes) })
 }
 
 func (t *Table) apply(writes []ledger.Write) error {

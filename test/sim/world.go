@@ -7,6 +7,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/control"
 	"github.com/sluice/sluice/internal/deps"
 	"github.com/sluice/sluice/internal/monitor"
 	"github.com/sluice/sluice/internal/notify"
@@ -36,6 +38,8 @@ type Config struct {
 	// Visibility is the retry queue's visibility timeout, and Consumers its function's concurrency.
 	Visibility time.Duration
 	Consumers  int
+	// MonitorEvery is the monitor's schedule.
+	MonitorEvery time.Duration
 	// Log, if set, gets the handlers' logs and every request that changes something.
 	Log io.Writer
 }
@@ -51,6 +55,8 @@ type World struct {
 	Events      []notify.Event
 	// Inject, if set, decides what goes wrong with each request.
 	Inject func(Request) Fault
+	// Emitted, if set, sees every log line, metric, message, event and state payload.
+	Emitted func(text []byte)
 	// Worker is the worker function.
 	Worker func(ctx context.Context, env *deps.Env, task workflow.Task, deadline time.Time) (workflow.Result, error)
 
@@ -73,18 +79,19 @@ func New(t testing.TB, c Config) *World {
 	c.Round, c.PlanSlice, c.Execution = cmp.Or(c.Round, time.Minute), cmp.Or(c.PlanSlice, 10*time.Minute), cmp.Or(c.Execution, 12*time.Hour)
 	c.MaxWorkers, c.MaxReceives, c.WorkerMB, c.FunctionMB = cmp.Or(c.MaxWorkers, 40), cmp.Or(c.MaxReceives, 5), cmp.Or(c.WorkerMB, 512), cmp.Or(c.FunctionMB, 512)
 	c.Latency, c.Visibility, c.Consumers = cmp.Or(c.Latency, 6*time.Millisecond), cmp.Or(c.Visibility, 1081*time.Second), cmp.Or(c.Consumers, 2)
+	c.MonitorEvery = cmp.Or(c.MonitorEvery, time.Minute)
 	w := &World{Config: c, t: t, rand: rand.New(rand.NewPCG(c.Seed, 0)), objects: map[string][]byte{}, Worker: worker.Run}
 	w.Table, w.Sink, w.snapshots = newTable(w), newSink(w), snapshot.New(bucket{w})
 	w.DeadLetters = &Queue{w: w}
 	w.Retries = &Queue{w: w, redrive: w.DeadLetters}
-	w.After(time.Minute, w.tick)
+	w.After(w.MonitorEvery, w.tick)
 	t.Cleanup(w.close)
 	return w
 }
 
 func (w *World) tick() {
 	w.invoke(Monitor, monitor.Run, nil)
-	w.After(time.Minute, w.tick)
+	w.After(w.MonitorEvery, w.tick)
 }
 
 func (w *World) close() {
@@ -146,12 +153,17 @@ func (w *World) Settle(limit time.Duration) {
 func (w *World) quiet() bool { return len(w.processes) == 0 && len(w.Retries.visible) == 0 }
 
 func (w *World) unfinished() bool {
-	for _, r := range w.List() {
-		if !r.Settled() {
-			return true
+	found := false
+	w.Peek(func(ctx context.Context, c *control.Client) error {
+		// The monitor's list holds all that is not final, or has yet to be announced.
+		watched, err := c.Env.Ledger.Watched(ctx)
+		for _, entry := range watched {
+			r, reportErr := c.Report(ctx, entry.ID)
+			found, err = found || !r.Settled() || r.Status.Final(), errors.Join(err, reportErr)
 		}
-	}
-	return false
+		return err
+	})
+	return found
 }
 
 func (w *World) describe() (text string) {
@@ -200,8 +212,14 @@ func (w *World) logf(format string, args ...any) {
 	}
 }
 
+func (w *World) emit(text []byte) {
+	if w.Emitted != nil {
+		w.Emitted(text)
+	}
+}
+
 func (w *World) logger(p *Process) *slog.Logger {
-	if w.Log == nil {
+	if w.Log == nil && w.Emitted == nil {
 		return slog.New(slog.DiscardHandler)
 	}
 	return slog.New(slog.NewTextHandler(logWriter{p}, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
@@ -215,6 +233,7 @@ func (w *World) logger(p *Process) *slog.Logger {
 type logWriter struct{ p *Process }
 
 func (l logWriter) Write(line []byte) (int, error) {
+	l.p.w.emit(line)
 	l.p.w.logf("%v %s", l.p, line[:len(line)-1])
 	return len(line), nil
 }

@@ -1,0 +1,295 @@
+package sim
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/ledger"
+	"github.com/sluice/sluice/internal/money"
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/snapshot"
+)
+
+// private is in every record, and must be in nothing that the stack emits.
+const private = "s3cr3t"
+
+// oracle checks the invariants at every write to the ledger and every call to
+// the sink. It judges by the files and by what the sink saw.
+type oracle struct {
+	w   *World
+	job job.Job
+	// files holds the rows by the id that their batch will have, and order the batches as they appeared.
+	files   map[string][]string
+	batches map[string]*shadow
+	order   []*shadow
+	payees  map[string]*payee
+	byKey   map[string]*payee
+	// pending counts the submissions yet to be made, and upsets the faults that can cost a repeat.
+	pending, upsets, repeated int
+}
+
+// shadow is a batch as the ledger has it.
+type shadow struct {
+	batch.Batch
+	parts   map[int]*batch.Partition
+	holders map[int]*Process
+	items   []*entry
+	audited bool
+}
+
+// entry is one row of one batch.
+type entry struct {
+	name, line string
+	cells      []string
+	payee      *payee
+	state      string
+	record     *batch.Item
+	// acked is the arrival that was answered with success.
+	acked *Item
+}
+
+// payee is what must not be paid twice: an id or, without input.id, a row.
+type payee struct {
+	arrivals []*Item
+	// paid is the last arrival that took effect.
+	paid *Item
+	// asked is set once a reviewer has had an item in doubt sent again, and vouched once one has confirmed it.
+	asked, vouched bool
+	// late is set once a frozen process has made a call on a stale decision.
+	late bool
+}
+
+func watch(w *World, j job.Job) *oracle {
+	o := &oracle{w: w, job: j, files: map[string][]string{}, batches: map[string]*shadow{}, payees: map[string]*payee{}, byKey: map[string]*payee{}}
+	w.Table.Written, w.Sink.Arrived = o.written, o.called
+	w.Emitted = func(text []byte) {
+		o.require(!bytes.Contains(text, []byte(private)), "privacy", "a record's contents were emitted: %s", text)
+	}
+	return o
+}
+
+func (o *oracle) require(ok bool, invariant, format string, args ...any) {
+	if !ok {
+		o.w.Fail(invariant+": "+format, args...)
+	}
+}
+
+// expect tells the oracle of a file that will be submitted. Its first column is the id, and its second the amount.
+func (o *oracle) expect(r batch.Request, file string) {
+	o.files[batch.Key(r.Job.Name, fmt.Sprintf("%x", sha256.Sum256([]byte(file))), r.Rerun)] = strings.Split(strings.TrimSpace(file), "\n")[1:]
+}
+
+func decoded[T any](o *oracle, w ledger.Write) *T {
+	record := new(T)
+	o.w.must(json.Unmarshal([]byte(w.Doc), record))
+	return record
+}
+
+func (o *oracle) written(by *Process, writes []ledger.Write, _ []ledger.Row) {
+	endsRound := slices.ContainsFunc(writes, func(w ledger.Write) bool { return Kind(w.Key) == "progress" })
+	for _, kind := range []string{"item", "partition", "batch"} {
+		for _, w := range writes {
+			switch {
+			case w.Check || Kind(w.Key) != kind:
+			case kind == "item":
+				o.item(by, decoded[batch.Item](o, w))
+			case kind == "partition":
+				o.partition(by, decoded[batch.Partition](o, w))
+			default:
+				o.batch(by, decoded[batch.Batch](o, w), endsRound)
+			}
+		}
+	}
+}
+
+func (o *oracle) batch(by *Process, b *batch.Batch, endsRound bool) {
+	s := o.batches[b.ID]
+	if s == nil {
+		s = &shadow{Batch: *b, parts: map[int]*batch.Partition{}, holders: map[int]*Process{}}
+		for i, line := range o.files[b.ID] {
+			e := &entry{name: fmt.Sprintf("item %d of %.12s", i+1, b.ID), line: line, cells: strings.Split(line, ","), state: "pending"}
+			who := e.name
+			if len(o.job.Input.ID) > 0 {
+				who = e.cells[0]
+			}
+			if o.payees[who] == nil {
+				o.payees[who] = new(payee)
+			}
+			e.payee, s.items = o.payees[who], append(s.items, e)
+		}
+		o.require(b.Total.Count == int64(len(s.items)), "conservation", "batch %.12s has %d of %d rows", b.ID, b.Total.Count, len(s.items))
+		o.batches[b.ID], o.order = s, append(o.order, s)
+		return
+	}
+	o.require(b.Epoch >= s.Epoch && (!endsRound || by.Epoch == s.Epoch), "epochs", "%v of epoch %d changed batch %.12s in epoch %d", by, by.Epoch, b.ID, s.Epoch)
+	o.require(!s.Status.Final() || b.Status == s.Status, "no false success", "batch %.12s went from %s to %s", b.ID, s.Status, b.Status)
+	o.require(b.Status != report.Mismatch && b.Cause != report.CauseFailing, "unattended recovery", "batch %.12s is %s: %s", b.ID, b.Status, b.Reason)
+	if b.Status.Complete() && !s.Status.Complete() {
+		o.require(by.Function == Reconcile, "no false success", "%v set %s", by, b.Status)
+		for _, e := range s.items {
+			closed := e.state == "delivered" || e.state == "duplicate" || e.state == "discarded" && b.Status != report.Succeeded
+			o.require(closed, "no false success", "%s is %s in a batch that is %s", e.name, e.state, b.Status)
+		}
+	}
+	s.Batch = *b
+}
+
+func (o *oracle) partition(by *Process, p *batch.Partition) {
+	s := o.batches[p.Batch]
+	was := s.parts[p.Index]
+	if s.parts[p.Index] = p; was == nil {
+		return
+	}
+	switch {
+	case p.Fence > was.Fence && p.Lease.IsZero():
+		s.holders[p.Index] = nil
+	case p.Fence > was.Fence:
+		o.require(by.Epoch == s.Epoch && s.Status.Active(), "epochs", "%v of epoch %d claimed a partition of a batch that is %s in epoch %d", by, by.Epoch, s.Status, s.Epoch)
+		s.holders[p.Index] = by
+	default:
+		o.require(p.Fence == was.Fence && by == s.holders[p.Index], "fencing", "%v wrote partition %d, which %v holds", by, p.Index, s.holders[p.Index])
+	}
+	o.require(p.Next >= was.Next && p.Consistent(), "conservation", "partition %d went from %d to %d", p.Index, was.Next, p.Next)
+	o.require(p.Reserved-p.Next <= int64(o.job.CheckpointItems), "bounds", "a window of %d items", p.Reserved-p.Next)
+	if p.Next <= was.Next {
+		return
+	}
+	var receipts struct{ Body snapshot.Receipts }
+	if err := json.Unmarshal(o.w.objects[p.Receipts], &receipts); err != nil || int64(len(receipts.Body.Items)) != p.Next-was.Next {
+		o.require(false, "durable checkpoints", "the receipts %s do not cover the checkpoint", p.Receipts)
+		return
+	}
+	for i, r := range receipts.Body.Items {
+		switch e := s.items[p.First-1+was.Next+int64(i)]; {
+		case e.record != nil:
+		case r.DuplicateOf != nil:
+			o.duplicate(e, *r.DuplicateOf)
+		default:
+			o.require(e.acked != nil, "durable checkpoints", "the checkpoint passed %s, with no acknowledgement and no record", e.name)
+			e.state = "delivered"
+		}
+	}
+}
+
+func (o *oracle) duplicate(e *entry, of batch.Ref) {
+	original := o.batches[of.Batch].items[of.Ordinal-1]
+	// An id that is being forgotten can pass to an item that another clock has found a duplicate.
+	delivered := original.state == "delivered" || original.state == "duplicate" && o.forgets()
+	o.require(delivered && original.line == e.line, "conservation", "%s is a duplicate of %s, which is %s as %s", e.name, original.name, original.state, original.line)
+	e.state = "duplicate"
+}
+
+func (o *oracle) forgets() bool { return o.job.Input.Remember.D() < time.Hour }
+
+func (o *oracle) item(by *Process, it *batch.Item) {
+	e := o.batches[it.Batch].items[it.Ordinal-1]
+	was := e.record
+	if was == nil {
+		o.require(e.state == "pending", "conservation", "%s, which is %s, was given a record", e.name, e.state)
+		was = &batch.Item{State: batch.Waiting}
+	}
+	o.require(was.State.Open() || it.State == was.State, "conservation", "%s went from %s to %s", e.name, was.State, it.State)
+	o.require(it.Tries.Attempts <= o.job.Retry.Attempts, "bounds", "%s has had %d attempts", e.name, it.Tries.Attempts)
+	if amount, err := money.Parse(e.cells[1]); err == nil {
+		o.require(it.Amount.Equal(amount), "conservation", "%s is booked as %s", e.name, it.Amount)
+	}
+	e.record, e.state = it, string(it.State)
+	switch it.State {
+	case batch.Waiting:
+		e.state = "pending"
+	case batch.Duplicate:
+		o.duplicate(e, *it.Other)
+	case batch.Delivered:
+		vouched := by.Function == Operator && was.Class == batch.InDoubt
+		o.require(e.acked != nil || vouched, "durable checkpoints", "%s is delivered, with no acknowledgement", e.name)
+		e.payee.vouched = e.payee.vouched || vouched
+	case batch.InQueue:
+		if was.State == batch.Poison {
+			o.require(by.Function == Operator, "review", "%v revived %s", by, e.name)
+			e.payee.asked = e.payee.asked || was.Class == batch.InDoubt
+		}
+	case batch.Poison:
+		if paid := e.payee.paid; paid != nil && it.Class != batch.InDoubt {
+			own := paid.Call.Batch == it.Batch && paid.Record == it.Ordinal
+			o.require(!own || e.payee.late, "nobody paid twice", "%s was applied, and is called %s", e.name, it.Class)
+		}
+	case batch.Discarded:
+	}
+}
+
+func (o *oracle) called(c *Call) {
+	s := o.batches[c.Batch]
+	for _, it := range c.Items {
+		e := s.items[it.Record-1]
+		o.require(strings.Join(it.Cells, ",") == e.line, "conservation", "%s arrived as %v", e.name, it.Cells)
+		if e.payee.late = e.payee.late || c.Late; !c.Late {
+			o.entitled(s, e, it)
+		}
+		o.arrival(e, it)
+	}
+	if c.Late {
+		return
+	}
+	d, inFlight := o.job.Budgets.Downstreams[0], 0
+	for _, other := range o.w.Sink.Calls {
+		if !other.Late && other.End > c.Start {
+			inFlight++
+		}
+	}
+	o.require(inFlight <= d.InFlight, "budgets", "%d calls are in flight", inFlight)
+	// Each holder may be one call ahead of its pace.
+	recent, holders := 0, map[*Process]bool{}
+	for _, other := range o.w.Sink.Calls {
+		if !other.Late && c.Start-other.Start < time.Second {
+			recent, holders[other.Process] = recent+1, true
+		}
+	}
+	o.require(d.Rate.Calls == 0 || float64(recent) <= 1.1*d.Rate.PerSecond()+float64(len(holders)), "budgets", "%d calls in a second from %d holders", recent, len(holders))
+}
+
+// entitled checks that the caller holds the item, and that the ledger would know of the call if it died now.
+func (o *oracle) entitled(s *shadow, e *entry, it *Item) {
+	by := it.Call.Process
+	o.require(s.Limit == 0 || it.Record <= s.Limit, "budgets", "%s is past the limit", e.name)
+	if by.Function == Retry {
+		o.require(e.state == "retrying" && !e.record.Calling.IsZero(), "fencing", "%v sent %s, which is %s and not leased", by, e.name, e.state)
+		return
+	}
+	p := s.parts[int(it.Record-1)/o.job.PartitionItems]
+	o.require(s.holders[p.Index] == by && p.Fence == it.Call.Fence, "fencing", "%v sent %s, whose partition %v holds", by, e.name, s.holders[p.Index])
+	o.require(!p.Passed(it.Record) && it.Record-p.First < p.Reserved, "bounds", "%v sent %s, outside its window", by, e.name)
+}
+
+func (o *oracle) arrival(e *entry, it *Item) {
+	p := e.payee
+	o.require(o.byKey[it.Key] == nil || o.byKey[it.Key] == p, "stable identity", "%s has another's key", e.name)
+	o.byKey[it.Key] = p
+	for _, earlier := range p.arrivals {
+		same := earlier.Call.Batch == it.Call.Batch && earlier.Record == it.Record
+		if p.late || !same && o.forgets() && it.Call.Start-earlier.Call.Start > o.job.Input.Remember.D()-o.w.Skew {
+			continue
+		}
+		doubt := earlier.Outcome.MayHaveApplied || earlier.Outcome.Class == OK.Class
+		o.require(!doubt || earlier.Key == it.Key, "stable identity", "%s may have been applied under key %.8s, and came again as %.8s", e.name, earlier.Key, it.Key)
+		o.require(!doubt || slices.Equal(earlier.Cells, it.Cells), "stable identity", "%s came with other content under a key that may have been applied", e.name)
+		o.require(!doubt || p.asked || o.job.Delivery != job.AtMostOnce, "at most once", "%s may have been applied, and came again unasked", e.name)
+		o.require(!earlier.Applied || !it.Applied || p.asked, "nobody paid twice", "%s was applied at %v, and again", e.name, earlier.Call.Start)
+	}
+	o.require(it.Cells[len(it.Cells)-1] != "good" || it.Outcome.Class != Refusal.Class || p.late || o.forgets(), "stable identity", "%s is sound, and came under a key that was refused", e.name)
+	if p.arrivals = append(p.arrivals, it); it.Applied {
+		p.paid = it
+	}
+	if e.acked != nil {
+		o.repeated++
+	}
+	if it.Outcome.Class == OK.Class {
+		e.acked = it
+	}
+}
