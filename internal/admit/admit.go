@@ -104,6 +104,7 @@ func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Curso
 	if v.Progress.Sending.Before(b.Resumed) || v.Progress.Sending.IsZero() {
 		v.Progress.Sending = now
 	}
+	v.Progress.Round = batch.Round{Began: now, Until: until, LastUntil: v.Progress.Round.Until}
 	v.Progress.Plot(now, s.Passed)
 	if err := save(ctx, env, v, fresh); err != nil {
 		return err

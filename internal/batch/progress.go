@@ -26,8 +26,17 @@ type Progress struct {
 	Usage usage.Usage `json:"usage,omitzero"`
 	// Sending is when the current unbroken run of rounds began; zero between such runs.
 	Sending time.Time `json:"sending,omitzero"`
+	// Round is the latest round, for the projection.
+	Round Round `json:"round,omitzero"`
 	// Curve samples the first pass over the whole life of the batch.
 	Curve []report.Point `json:"curve,omitempty"`
+}
+
+// Round starts calls from Began to Until. The one before it stopped at LastUntil.
+type Round struct {
+	Began     time.Time `json:"began"`
+	Until     time.Time `json:"until"`
+	LastUntil time.Time `json:"last_until,omitzero"`
 }
 
 // maxCurve bounds Progress.Curve, which drops every second point when it is full.

@@ -117,7 +117,7 @@ func (v *View) projection(now time.Time, r report.Report) time.Time {
 	}
 	// Items that wait to be retried take the same capacity as new ones.
 	retries := time.Duration(min(float64(r.Items.Retrying)/max(left.Planned, 1e-3), 1e9) * float64(time.Second))
-	if end := now.Add(max(left.Time(now)+retries, wait)); end.After(finish) {
+	if end := now.Add(max(v.sendingTime(now, left, calls)+retries, wait)); end.After(finish) {
 		return end
 	}
 	return finish
