@@ -26,7 +26,7 @@ func (p *planning) register(ctx context.Context) error {
 		return err
 	}
 	if b.Version > 0 && (!b.Job.Input.Equal(s.Job.Input) || !b.Job.Sink.Equal(s.Job.Sink)) {
-		return &submit.Refusal{Cause: report.CauseJobChanged, Reason: fmt.Sprintf("these bytes are already batch %s, whose job has a different input or sink section. "+
+		return &submit.RefusalError{Cause: report.CauseJobChanged, Reason: fmt.Sprintf("these bytes are already batch %s, whose job has a different input or sink section. "+
 			"To go on with that batch under a changed sink, use `sluice resume --job`. To send the same bytes again as new work, submit with --rerun NAME", batch.Short(b.ID))}
 	}
 	old, err := p.superseded(ctx, b.ID)
@@ -73,7 +73,7 @@ func (p *planning) superseded(ctx context.Context, own string) (string, error) {
 	default:
 		return found[0].ID, nil
 	}
-	return "", &submit.Refusal{Cause: report.CauseSupersedes, Reason: fmt.Sprintf("--supersedes %s: %s", s.Supersedes, why)}
+	return "", &submit.RefusalError{Cause: report.CauseSupersedes, Reason: fmt.Sprintf("--supersedes %s: %s", s.Supersedes, why)}
 }
 
 // create writes the batch, on condition that no other submission has, in one

@@ -171,9 +171,9 @@ func (s *scanner) add(e snapshot.Entry, b *snapshot.Builder) error {
 	s.Total.Add(e.Tally)
 	switch {
 	case len(s.Total.Amounts) > MaxCurrencies:
-		return &submit.Refusal{Cause: report.CauseBadInput, Reason: fmt.Sprintf("column %q has more than %d different values; is input.currency the right column?", s.job.Input.Currency, MaxCurrencies)}
+		return &submit.RefusalError{Cause: report.CauseBadInput, Reason: fmt.Sprintf("column %q has more than %d different values; is input.currency the right column?", s.job.Input.Currency, MaxCurrencies)}
 	case len(s.Partitions) == MaxPartitions:
-		return &submit.Refusal{Cause: report.CauseBadInput, Reason: fmt.Sprintf("the input makes more than %d partitions; raise partition_items, or split the input", MaxPartitions)}
+		return &submit.RefusalError{Cause: report.CauseBadInput, Reason: fmt.Sprintf("the input makes more than %d partitions; raise partition_items, or split the input", MaxPartitions)}
 	}
 	s.Partitions = append(s.Partitions, e)
 	s.Shape.PartitionBytes, s.Shape.RecordBytes = max(s.Shape.PartitionBytes, int64(len(b.Bytes()))), max(s.Shape.RecordBytes, b.Largest)
@@ -200,7 +200,7 @@ func (s *scanner) check(expect batch.Expect) error {
 		miss = "--expect-amount needs input.amount in the job, to name the column to add up"
 	}
 	if miss != "" {
-		return &submit.Refusal{Cause: report.CauseExpectation, Reason: miss}
+		return &submit.RefusalError{Cause: report.CauseExpectation, Reason: miss}
 	}
 	return nil
 }

@@ -79,9 +79,9 @@ func (st start) submit(ctx context.Context, env *deps.Env) (*batch.Submission, e
 	switch {
 	case stored.Version == 0:
 		o.Job = job.Job{Name: stored.Name}
-		err = &submit.Refusal{Cause: report.CauseUnknownJob, Reason: fmt.Sprintf("no job is stored under the name %q; store it with `sluice job put`, and start again", stored.Name)}
+		err = &submit.RefusalError{Cause: report.CauseUnknownJob, Reason: fmt.Sprintf("no job is stored under the name %q; store it with `sluice job put`, and start again", stored.Name)}
 		if st.job == "" {
-			err = &submit.Refusal{Cause: report.CauseUnknownJob, Reason: "no job is named: upload to inbox/<job>/, or put \"job\" in the event"}
+			err = &submit.RefusalError{Cause: report.CauseUnknownJob, Reason: "no job is named: upload to inbox/<job>/, or put \"job\" in the event"}
 		}
 	case st.scheduled:
 		o.Source = st.source()

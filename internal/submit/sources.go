@@ -34,7 +34,7 @@ func Pin(ctx context.Context, inputs deps.Inputs, bucket, key, versionID string)
 	}
 	objects, err := Under(ctx, inputs, bucket, key, func(batch.Object, time.Time) bool { return true })
 	if err == nil && len(objects) == 0 {
-		err = &Refusal{report.CauseMissingInput, fmt.Sprintf("s3://%s/%s: there is no object under this prefix", bucket, key)}
+		err = &RefusalError{report.CauseMissingInput, fmt.Sprintf("s3://%s/%s: there is no object under this prefix", bucket, key)}
 	}
 	return objects, err
 }
@@ -50,7 +50,7 @@ func Under(ctx context.Context, inputs deps.Inputs, bucket, prefix string, want 
 			return nil
 		}
 		if objects = append(objects, o); len(objects) > MaxObjects {
-			return &Refusal{report.CauseBadInput, fmt.Sprintf("s3://%s/%s: a batch takes at most %d objects; use a longer prefix", bucket, prefix, MaxObjects)}
+			return &RefusalError{report.CauseBadInput, fmt.Sprintf("s3://%s/%s: a batch takes at most %d objects; use a longer prefix", bucket, prefix, MaxObjects)}
 		}
 		return nil
 	})

@@ -15,24 +15,24 @@ import (
 	"github.com/sluice/sluice/internal/snapshot"
 )
 
-// Refusal is why a submission cannot become a batch.
-type Refusal struct {
+// RefusalError is why a submission cannot become a batch.
+type RefusalError struct {
 	Cause  report.Cause
 	Reason string
 }
 
-func (r *Refusal) Error() string { return r.Reason }
+func (r *RefusalError) Error() string { return r.Reason }
 
 // RefusalOf returns the refusal that err amounts to, or nil if trying again may help.
-func RefusalOf(err error) *Refusal {
-	if r, ok := errors.AsType[*Refusal](err); ok {
+func RefusalOf(err error) *RefusalError {
+	if r, ok := errors.AsType[*RefusalError](err); ok {
 		return r
 	}
 	if bad, ok := errors.AsType[*input.Error](err); ok {
-		return &Refusal{report.CauseBadInput, bad.Error()}
+		return &RefusalError{report.CauseBadInput, bad.Error()}
 	}
 	if errors.Is(err, snapshot.ErrGone) {
-		return &Refusal{report.CauseMissingInput, err.Error()}
+		return &RefusalError{report.CauseMissingInput, err.Error()}
 	}
 	return nil
 }
@@ -45,7 +45,7 @@ type Order struct {
 	// Arrived is when the input arrived, from which the deadline runs.
 	Arrived time.Time
 	// Refusal, if set, makes a submission that is rejected from the start, so that it is on show.
-	Refusal *Refusal
+	Refusal *RefusalError
 	// With returns records to be written in one transaction with the submission.
 	With func(id string) []any
 }
