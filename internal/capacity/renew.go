@@ -41,7 +41,7 @@ type Grant struct {
 	Calls      int64
 	CallsUntil time.Time
 	HoldUntil  time.Time
-	// Saturation is the fraction of the tightest limit on calls in flight that is handed out.
+	// Saturation is the fraction of the tightest limit, on rate or on calls in flight, that is in use.
 	Saturation float64
 	// Changed is set if the records must be written for the grant to stand.
 	// Otherwise they are as good as they were, and the Ask's counts were not taken.
@@ -164,6 +164,7 @@ func (d *Downstream) offer(now time.Time, a Ask, g *Grant) part {
 	if maxRate < Unpaced {
 		mine.rate = fairRates(d.Shares, fair, maxRate)[me]
 		rate = min(mine.rate, max(maxRate-d.heldRate(a.Holder), min(d.Shares[me].Held, a.KeepRate)))
+		g.Saturation = max(g.Saturation, d.wanted(now, maxRate))
 	}
 	g.Slots, g.Rate = min(g.Slots, slots), min(g.Rate, round(rate))
 	g.Saturation = max(g.Saturation, min(1, float64(othersSlots+slots)/float64(maxSlots)))
@@ -213,4 +214,19 @@ func Release(now time.Time, records []*Downstream, a Ask, left Leftover) {
 		s.Holder, s.Slots, s.Held, s.WantSlots, s.WantRate = "", 0, 0, s.InFlight, 0
 		s.Expires = now.Add(seatKept - Skew).UnixMilli()
 	}
+}
+
+// wanted is the fraction of a rate that the living holders ask for. What they
+// hold would not tell, since all of it is handed out whether it is wanted or not.
+func (d *Downstream) wanted(now time.Time, rate float64) (fraction float64) {
+	for _, s := range d.Shares {
+		switch {
+		case s.WantSlots == 0 || s.expired(now) && s.Slots > 0:
+		case s.WantRate == 0:
+			return 1
+		default:
+			fraction += s.WantRate / rate
+		}
+	}
+	return min(1, fraction)
 }

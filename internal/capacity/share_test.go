@@ -248,3 +248,17 @@ func TestAQuotaIsHandedOutOnceInEachWindow(t *testing.T) {
 		t.Errorf("the second hour gave %d calls", got)
 	}
 }
+
+func TestSaturationIsOfWhicheverLimitBinds(t *testing.T) {
+	j := parse(t, "budgets: {downstreams: [{name: api, rate: 100/s, in_flight: 50}]}")
+	for _, c := range []struct {
+		slots      int
+		rate, want float64
+	}{{5, 0, 1}, {5, 40, 0.4}, {25, 10, 0.5}} {
+		h := newHolder("a", "batch", j)
+		h.WantSlots, h.WantRate = c.slots, c.rate
+		if h.renew(t, table{}, noon); h.grant.Saturation != c.want {
+			t.Errorf("%d slots and a rate of %v give %v, and not %v", c.slots, c.rate, h.grant.Saturation, c.want)
+		}
+	}
+}

@@ -7,9 +7,11 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/deps"
+	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/notify"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/snapshot"
@@ -105,11 +107,15 @@ func AnnounceRejection(ctx context.Context, env *deps.Env, s *batch.Submission) 
 	if err := env.Events.Put(ctx, e); err != nil {
 		return err
 	}
+	s.Announced = true
+	err := env.Ledger.Save(ctx, s)
+	if errors.Is(err, ledger.ErrConflict) {
+		return nil // whoever announced it first has counted it
+	}
 	// The reason stays out of the log, since it may quote the input.
 	env.Log.WarnContext(ctx, "submission rejected", "job", s.Job.Name, "batch", s.ID, "cause", s.Cause)
 	env.Metrics.Emit(env.Now(), s.Job.Name, s.ID, telemetry.Values{telemetry.Rejections: {1}})
-	s.Announced = true
-	return unlessChanged(env.Ledger.Save(ctx, s))
+	return err
 }
 
 // Holds reports whether a batch keeps its open items' ids until a person acts.

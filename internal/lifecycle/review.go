@@ -10,17 +10,9 @@ import (
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/deps"
 	"github.com/sluice/sluice/internal/drive"
-	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/survey"
 )
-
-func unlessChanged(err error) error {
-	if errors.Is(err, ledger.ErrConflict) {
-		return nil
-	}
-	return err
-}
 
 // Review applies an action to some poison items of a surveyed batch, and returns
 // how many were still as the reviewer saw them.

@@ -108,6 +108,7 @@ func try(ctx context.Context, env *deps.Env, task workflow.Task, o gate.Options)
 		return workflow.Result{}, err
 	}
 	g.Metrics.Add(telemetry.LeaseTakeovers, float64(p.Takeovers-takeovers))
+	g.Metrics.Add(telemetry.LeaseLosses, 0) // so that no loss shows as zero, and not as no data
 
 	m := newMachine(env, g, *p, rows, stop, now)
 	env.Drive(ctx, m)
