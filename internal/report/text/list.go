@@ -21,7 +21,7 @@ func (v View) List(reports []report.Report) string {
 	for _, r := range reports {
 		rows = append(rows, []string{
 			report.ShortID(r.Batch), r.Job, r.SLO.Arrived.UTC().Format("2006-01-02 15:04"), string(r.Status), v.deadline(r),
-			human.Count(r.Items.Total), human.Count(r.Items.Open()), human.Clip(fileName(r.Source), 32), human.Clip(r.Reason, 80),
+			human.Count(r.Items.Total), human.Count(r.Items.Open()), human.Clip(fileName(r.Source), 32), human.Clip(strings.TrimLeft(strings.TrimPrefix(r.Reason, r.Source), ",: "), 80),
 		})
 	}
 	s.table("lllllrrll", rows)
