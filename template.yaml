@@ -255,7 +255,7 @@ Resources:
           "SLUICE_WORKER_MEMORY_MB": "${WorkerMemoryMB}"
         }
 
-  # ---- Queues, logs and alarms.
+  # ---- Queues and logs.
 
   RetryQueue:
     Type: AWS::SQS::Queue
@@ -308,6 +308,221 @@ Resources:
     Type: AWS::SNS::Topic
     Properties:
       KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref "AWS::NoValue"]
+
+  # ---- Alarms and the dashboard. An alarm on one of the monitor's gauges keeps its state while the monitor is silent.
+
+  DeadlineAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-deadline"
+      AlarmDescription: A batch is projected to miss its deadline, or has missed it. See docs/operations.md#deadlinealarm.
+      Namespace: Sluice
+      MetricName: BatchesAtRisk
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      EvaluationPeriods: 3
+      DatapointsToAlarm: 2
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  ErrorRateAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-error-rate"
+      AlarmDescription: A tenth or more of the calls to sinks are failing. See docs/operations.md#errorratealarm.
+      Metrics:
+        - Id: percent
+          Label: Failed calls, percent
+          Expression: IF(calls >= 10, 100 * FILL(errors, 0) / calls, 0)
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: Sluice, MetricName: SinkErrors, Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]}
+            Stat: Sum
+            Period: 60
+        - Id: calls
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: Sluice, MetricName: SinkCalls, Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]}
+            Stat: Sum
+            Period: 60
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 10
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  PausedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-paused"
+      AlarmDescription: A batch is paused, and sends nothing until it is resumed. See docs/operations.md#pausedalarm.
+      Namespace: Sluice
+      MetricName: BatchesPaused
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  MismatchAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-mismatch"
+      AlarmDescription: A batch's ledger does not match its input. See docs/operations.md#mismatchalarm.
+      Namespace: Sluice
+      MetricName: BatchesMismatched
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  # It clears by itself, which says nothing of the file, so that is not announced.
+  RejectedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-rejected"
+      AlarmDescription: An input was rejected, and none of it was sent. See docs/operations.md#rejectedalarm.
+      Namespace: Sluice
+      MetricName: Rejections
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 60
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DeadLetterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-dead-letters"
+      AlarmDescription: Poison items wait for review. See docs/operations.md#deadletteralarm.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  FailedEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-failed-events"
+      AlarmDescription: An event could not be handled, so a file may have no batch. See docs/operations.md#failedeventsalarm.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt FailedEventsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  SilentMonitorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-silent-monitor"
+      AlarmDescription: The monitor is not running, so nothing restarts batches or projects deadlines. See docs/operations.md#silentmonitoralarm.
+      Namespace: Sluice
+      MetricName: MonitorRuns
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 60
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      EvaluationPeriods: 5
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      # Dashboards' names are shared by all Regions.
+      DashboardName: !Sub "${AWS::StackName}-${AWS::Region}"
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
+            "${DeadlineAlarm.Arn}", "${ErrorRateAlarm.Arn}", "${PausedAlarm.Arn}", "${MismatchAlarm.Arn}",
+            "${RejectedAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${FailedEventsAlarm.Arn}", "${SilentMonitorAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Batches now", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+            ["Sluice", "BatchesActive", "Stack", "${AWS::StackName}"],
+            ["Sluice", "BatchesAtRisk", "Stack", "${AWS::StackName}"],
+            ["Sluice", "BatchesPaused", "Stack", "${AWS::StackName}"],
+            ["Sluice", "BatchesNeedingReview", "Stack", "${AWS::StackName}"],
+            ["Sluice", "BatchesMismatched", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Completion against deadline", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            ["Sluice", "BatchesCompleted", "Stack", "${AWS::StackName}"],
+            ["Sluice", "BatchesLate", "Stack", "${AWS::StackName}"],
+            ["Sluice", "CompletionSeconds", "Stack", "${AWS::StackName}", {"stat": "Maximum", "yAxis": "right"}],
+            ["Sluice", "DeadlineSlackSeconds", "Stack", "${AWS::StackName}", {"stat": "Minimum", "yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Downstream saturation and workers", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+            ["Sluice", "DownstreamSaturation", "Stack", "${AWS::StackName}", {"stat": "Average"}],
+            ["Sluice", "Concurrency", "Stack", "${AWS::StackName}", {"yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Items a minute", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            ["Sluice", "ItemsDelivered", "Stack", "${AWS::StackName}"],
+            ["Sluice", "ItemsDuplicate", "Stack", "${AWS::StackName}"],
+            ["Sluice", "ItemsPoisoned", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Calls a minute", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            ["Sluice", "SinkCalls", "Stack", "${AWS::StackName}"],
+            ["Sluice", "SinkErrors", "Stack", "${AWS::StackName}"],
+            ["Sluice", "SinkThrottles", "Stack", "${AWS::StackName}"],
+            ["Sluice", "Retries", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Error and poison rates", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            [{"expression": "100 * FILL(errors, 0) / calls", "label": "Failed calls, percent"}],
+            [{"expression": "100 * FILL(poisoned, 0) / (FILL(poisoned, 0) + FILL(delivered, 0))", "label": "Poison items, percent"}],
+            ["Sluice", "SinkErrors", "Stack", "${AWS::StackName}", {"id": "errors", "visible": false}],
+            ["Sluice", "SinkCalls", "Stack", "${AWS::StackName}", {"id": "calls", "visible": false}],
+            ["Sluice", "ItemsPoisoned", "Stack", "${AWS::StackName}", {"id": "poisoned", "visible": false}],
+            ["Sluice", "ItemsDelivered", "Stack", "${AWS::StackName}", {"id": "delivered", "visible": false}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Call duration", "region": "${AWS::Region}", "period": 60, "stat": "p50", "metrics": [
+            ["Sluice", "CallSeconds", "Stack", "${AWS::StackName}"],
+            ["Sluice", "CallSeconds", "Stack", "${AWS::StackName}", {"stat": "p90"}],
+            ["Sluice", "CallSeconds", "Stack", "${AWS::StackName}", {"stat": "p99"}],
+            ["Sluice", "CallSeconds", "Stack", "${AWS::StackName}", {"stat": "Maximum"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Queue age and dead letters", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+            ["Sluice", "QueuedAgeSeconds", "Stack", "${AWS::StackName}"],
+            ["Sluice", "RetryAgeSeconds", "Stack", "${AWS::StackName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters", "yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Arrivals", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            ["Sluice", "Arrivals", "Stack", "${AWS::StackName}"],
+            ["Sluice", "Rejections", "Stack", "${AWS::StackName}"],
+            ["Sluice", "ItemsArrived", "Stack", "${AWS::StackName}", {"yAxis": "right"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Recovery", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            ["Sluice", "LeaseLosses", "Stack", "${AWS::StackName}"],
+            ["Sluice", "LeaseTakeovers", "Stack", "${AWS::StackName}"],
+            ["Sluice", "Restarts", "Stack", "${AWS::StackName}"],
+            ["Sluice", "MonitorRuns", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Partition skew", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+            ["Sluice", "PartitionSkew", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Estimated cost, USD a minute", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+            ["Sluice", "CostUSD", "Stack", "${AWS::StackName}"]]}}
+        ]}
 
   # ---- The workflow. No function reserves concurrency, which a new account has none of to spare.
 
@@ -459,7 +674,8 @@ Resources:
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig: {MaximumConcurrency: !Ref RetryConcurrency}
 
-  # ---- Roles. Without s3:ListBucket a missing object is a 403, so it is granted wherever absence is expected.
+  # ---- Roles. A test holds each to the calls that its function makes. LeadingKeys name the kinds of ledger record
+  # that it may write. Without s3:ListBucket a missing snapshot is a 403, which would be retried and not reported.
 
   FunctionPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -544,10 +760,25 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Action: ["dynamodb:BatchGetItem"]
                 Resource: !GetAtt Table.Arn
+              - Sid: WriteLedger
+                Effect: Allow
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["submission#*", "watch", "schedule#*"]
+              - Sid: PinInputs
+                Effect: Allow
+                Action: ["s3:PutObject"]
+                Resource: !Sub "${Bucket.Arn}/snapshots/inputs/*"
+              - Sid: Schedules
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"]
+                Resource: !Sub "${Bucket.Arn}/schedules/*"
               - Sid: ReadInputs
                 Effect: Allow
                 Action: ["s3:GetObject", "s3:GetObjectVersion"]
@@ -570,10 +801,6 @@ Resources:
                   Action: ["s3:ListBucket"]
                   Resource: !Ref SourceBucketArns
                 - !Ref AWS::NoValue
-              - Sid: InputLists
-                Effect: Allow
-                Action: ["s3:GetObject", "s3:PutObject"]
-                Resource: !Sub "${Bucket.Arn}/snapshots/inputs/*"
               - Sid: StartExecutions
                 Effect: Allow
                 Action: ["states:StartExecution"]
@@ -600,31 +827,27 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
                 Resource: !GetAtt Table.Arn
+              - Sid: WriteLedger
+                Effect: Allow
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["submission#*", "batch#*", "history#*", "progress#*", "watch", "item#*", "sweep"]
               - Sid: ReadInputs
                 Effect: Allow
                 Action: ["s3:GetObject", "s3:GetObjectVersion"]
                 Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/uploads/*"]
-              - Sid: ListBucket
-                Effect: Allow
-                Action: ["s3:ListBucket"]
-                Resource: !GetAtt Bucket.Arn
               - !If
                 - HasSourceBuckets
                 - Sid: ReadSources
                   Effect: Allow
                   Action: ["s3:GetObject", "s3:GetObjectVersion"]
                   Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
-                - !Ref AWS::NoValue
-              - !If
-                - HasSourceBuckets
-                - Sid: ListSources
-                  Effect: Allow
-                  Action: ["s3:ListBucket"]
-                  Resource: !Ref SourceBucketArns
                 - !Ref AWS::NoValue
               - Sid: Snapshots
                 Effect: Allow
@@ -652,18 +875,32 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
                 Resource: !GetAtt Table.Arn
-              - Sid: ListBucket
+              - Sid: WriteLedger
                 Effect: Allow
-                Action: ["s3:ListBucket"]
-                Resource: !GetAtt Bucket.Arn
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["batch#*", "history#*", "progress#*", "partition#*", "gauge#*"]
+              - Sid: CheckEpoch
+                Effect: Allow
+                Action: ["dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["batch#*"]
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
                 Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              - Sid: TellMissingFromForbidden
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -678,14 +915,24 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Action: ["dynamodb:BatchGetItem"]
                 Resource: !GetAtt Table.Arn
-              - Sid: ListBucket
+              - Sid: WriteLedger
                 Effect: Allow
-                Action: ["s3:ListBucket"]
-                Resource: !GetAtt Bucket.Arn
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["batch#*", "history#*", "partition#*", "item#*", "id#*", "downstream#*", "gauge#*"]
+              - Sid: CheckEpoch
+                Effect: Allow
+                Action: ["dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["batch#*"]
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -698,6 +945,10 @@ Resources:
                 Effect: Allow
                 Action: ["sqs:SendMessage"]
                 Resource: !GetAtt RetryQueue.Arn
+              - Sid: TellMissingFromForbidden
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
 
   RetryRole:
     Type: AWS::IAM::Role
@@ -712,14 +963,17 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Action: ["dynamodb:BatchGetItem"]
                 Resource: !GetAtt Table.Arn
-              - Sid: ListBucket
+              - Sid: WriteLedger
                 Effect: Allow
-                Action: ["s3:ListBucket"]
-                Resource: !GetAtt Bucket.Arn
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["batch#*", "history#*", "partition#*", "item#*", "id#*", "downstream#*", "gauge#*"]
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -732,6 +986,10 @@ Resources:
                 Effect: Allow
                 Action: ["sqs:SendMessage", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:GetQueueAttributes"]
                 Resource: !GetAtt RetryQueue.Arn
+              - Sid: TellMissingFromForbidden
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
 
   ReconcileRole:
     Type: AWS::IAM::Role
@@ -746,14 +1004,17 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
                 Resource: !GetAtt Table.Arn
-              - Sid: ListBucket
+              - Sid: WriteLedger
                 Effect: Allow
-                Action: ["s3:ListBucket"]
-                Resource: !GetAtt Bucket.Arn
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["batch#*", "history#*", "progress#*", "partition#*", "item#*", "id#*", "runs#*", "sweep"]
               - Sid: ReadSnapshots
                 Effect: Allow
                 Action: ["s3:GetObject"]
@@ -774,6 +1035,10 @@ Resources:
                 Effect: Allow
                 Action: ["events:PutEvents"]
                 Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}"
+              - Sid: TellMissingFromForbidden
+                Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource: !GetAtt Bucket.Arn
 
   MonitorRole:
     Type: AWS::IAM::Role
@@ -788,10 +1053,24 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Ledger
+              - Sid: ReadLedger
                 Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem", "dynamodb:DeleteItem"]
+                Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
                 Resource: !GetAtt Table.Arn
+              - Sid: WriteLedger
+                Effect: Allow
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["submission#*", "batch#*", "history#*", "sweep"]
+              - Sid: Unwatch
+                Effect: Allow
+                Action: ["dynamodb:DeleteItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["watch"]
               - Sid: WriteReports
                 Effect: Allow
                 Action: ["s3:PutObject"]
@@ -853,9 +1132,9 @@ Resources:
             Effect: Allow
             Action: ["s3:ListBucket"]
             Resource: !GetAtt Bucket.Arn
-          - Sid: Ledger
+          - Sid: ReadLedger
             Effect: Allow
-            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"]
+            Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
             Resource: !GetAtt Table.Arn
           - !If
             - HasKey
@@ -884,21 +1163,36 @@ Resources:
             Effect: Allow
             Action: ["s3:ListBucket"]
             Resource: !GetAtt Bucket.Arn
-          - Sid: Ledger
+          - Sid: ReadLedger
             Effect: Allow
-            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+            Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
             Resource: !GetAtt Table.Arn
+          - Sid: WriteLedger
+            Effect: Allow
+            Action: ["dynamodb:PutItem"]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["job#*", "submission#*", "watch"]
+          - Sid: PinInputs
+            Effect: Allow
+            Action: ["s3:PutObject"]
+            Resource: !Sub "${Bucket.Arn}/snapshots/inputs/*"
           - Sid: Inputs
             Effect: Allow
             Action: ["s3:PutObject", "s3:AbortMultipartUpload", "s3:GetObject"]
             Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/uploads/*"]
-          - Sid: InputLists
+          - Sid: Start
             Effect: Allow
-            Action: ["s3:PutObject"]
-            Resource: !Sub "${Bucket.Arn}/snapshots/inputs/*"
+            Action: ["lambda:InvokeFunction"]
+            Resource: !GetAtt StartFunction.Arn
+          - Sid: StartExecutions
+            Effect: Allow
+            Action: ["states:StartExecution"]
+            Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
           - !If
             - HasSourceBuckets
-            - Sid: ReadSources
+            - Sid: PinSources
               Effect: Allow
               Action: ["s3:GetObject"]
               Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
@@ -910,14 +1204,6 @@ Resources:
               Action: ["s3:ListBucket"]
               Resource: !Ref SourceBucketArns
             - !Ref AWS::NoValue
-          - Sid: Start
-            Effect: Allow
-            Action: ["lambda:InvokeFunction"]
-            Resource: !GetAtt StartFunction.Arn
-          - Sid: StartExecutions
-            Effect: Allow
-            Action: ["states:StartExecution"]
-            Resource: !Sub "arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}"
           - !If
             - HasKey
             - Sid: Key
@@ -945,10 +1231,17 @@ Resources:
             Effect: Allow
             Action: ["s3:ListBucket"]
             Resource: !GetAtt Bucket.Arn
-          - Sid: Ledger
+          - Sid: ReadLedger
             Effect: Allow
-            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+            Action: ["dynamodb:BatchGetItem", "dynamodb:Query"]
             Resource: !GetAtt Table.Arn
+          - Sid: WriteLedger
+            Effect: Allow
+            Action: ["dynamodb:PutItem"]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["batch#*", "history#*", "item#*", "sweep"]
           - Sid: SendRetries
             Effect: Allow
             Action: ["sqs:SendMessage"]
@@ -984,6 +1277,8 @@ Outputs:
   AlarmTopicArn:
     Description: Subscribe to this to hear of alarms.
     Value: !Ref AlarmTopic
+  DashboardName:
+    Value: !Ref Dashboard
   ReaderPolicyArn:
     Value: !Ref ReaderPolicy
   SubmitterPolicyArn:

@@ -14,6 +14,7 @@ type naming struct {
 }
 
 var namings = map[string]naming{
+	"AWS::CloudWatch::Alarm":        {property: "AlarmName", service: "cloudwatch", resource: "alarm:%s"},
 	"AWS::DynamoDB::Table":          {property: "TableName", service: "dynamodb", resource: "table/%s"},
 	"AWS::Events::Rule":             {property: "Name", service: "events", resource: "rule/%s"},
 	"AWS::IAM::ManagedPolicy":       {property: "ManagedPolicyName", service: "iam", resource: "policy/%s", refIsARN: true},
