@@ -78,6 +78,9 @@ func Shared(tb testing.TB) *Stack {
 	return shared.stack.use(tb)
 }
 
+// For returns the stack as a subtest sees it.
+func (s *Stack) For(t testing.TB) *Stack { return s.use(t) }
+
 // use binds a copy of the stack to a test, whose failure shows the functions' complaints.
 func (s Stack) use(tb testing.TB) *Stack {
 	s.tb = tb

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -14,7 +15,7 @@ import (
 // corrections rewrite the calls that kumo would accept and then act on wrongly.
 var corrections = map[string]func(call map[string]any) error{
 	"AWSEvents.PutRule":    matchOnlyTicks,
-	"AWSEvents.PutTargets": keepConstantInput,
+	"AWSEvents.PutTargets": restateInputs,
 }
 
 // matchOnlyTicks gives a scheduled rule a pattern that matches only its own
@@ -35,13 +36,19 @@ func matchOnlyTicks(call map[string]any) error {
 	return err
 }
 
-// keepConstantInput restates a target's Input, which kumo ignores, as a
-// transformer with nothing to fill in.
-func keepConstantInput(call map[string]any) error {
+// restateInputs puts what kumo ignores in terms that it knows: a target's Input
+// as a transformer with nothing to fill in, and the variable for the whole event as a path.
+func restateInputs(call map[string]any) error {
 	targets, _ := call["Targets"].([]any)
 	for _, entry := range targets {
-		if target, _ := entry.(map[string]any); target["Input"] != nil {
+		target, _ := entry.(map[string]any)
+		if target["Input"] != nil {
 			target["InputTransformer"] = map[string]any{"InputTemplate": target["Input"]}
+		} else if transformer, ok := target["InputTransformer"].(map[string]any); ok {
+			given, _ := transformer["InputPathsMap"].(map[string]any)
+			paths := map[string]any{"aws.events.event.json": "$"}
+			maps.Copy(paths, given)
+			transformer["InputPathsMap"] = paths
 		}
 	}
 	return nil

@@ -1,0 +1,137 @@
+package access
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/local/cfn"
+)
+
+// list is a policy's value, which is a string or several.
+type list []string
+
+func (l *list) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("[")) {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]string)(l))
+}
+
+// document refuses whatever else a statement could hold, such as NotAction or
+// another condition, since this package would misjudge it.
+type document []Permission
+
+func (d *document) UnmarshalJSON(data []byte) error {
+	var policy struct {
+		Version   string
+		Statement []struct {
+			Sid, Effect      string
+			Action, Resource list
+			Condition        struct {
+				Like struct {
+					Keys list `json:"dynamodb:LeadingKeys"`
+				} `json:"ForAllValues:StringLike"`
+			}
+		}
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&policy); err != nil {
+		return err
+	}
+	for _, s := range policy.Statement {
+		keys := s.Condition.Like.Keys
+		if keys == nil {
+			keys = list{""}
+		}
+		if s.Effect != "Allow" {
+			return fmt.Errorf("%s: only Allow is understood", s.Sid)
+		}
+		for _, action := range s.Action {
+			for _, resource := range s.Resource {
+				for _, key := range keys {
+					*d = append(*d, Permission{action, resource, key})
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Grants returns what each function may do, under a name such as "worker", and
+// each policy that no role has, under a name such as "reader".
+func Grants(resources []cfn.Resource) (map[string][]Permission, error) {
+	type properties struct {
+		CodeURI, Role     string
+		PolicyDocument    document
+		Policies          []struct{ PolicyDocument document }
+		ManagedPolicyArns []string
+	}
+	all, free, grants := map[string]properties{}, map[string]string{}, map[string][]Permission{}
+	for _, r := range resources {
+		if !strings.HasPrefix(r.Type, "AWS::IAM::") && r.Type != "AWS::Serverless::Function" {
+			continue
+		}
+		var p properties
+		if err := r.Decode(&p); err != nil {
+			return nil, fmt.Errorf("%s: %w", r.ID, err)
+		}
+		name, err := r.Name()
+		if err != nil {
+			return nil, err
+		}
+		if all[name] = p; r.Type == "AWS::IAM::ManagedPolicy" {
+			free[name] = strings.ToLower(strings.TrimSuffix(r.ID, "Policy"))
+		}
+	}
+	for _, function := range all {
+		if function.CodeURI == "" {
+			continue
+		}
+		who, role := path.Base(function.CodeURI), all[path.Base(function.Role)]
+		for _, inline := range role.Policies {
+			grants[who] = append(grants[who], inline.PolicyDocument...)
+		}
+		for _, arn := range role.ManagedPolicyArns {
+			managed, known := all[path.Base(arn)]
+			if !known {
+				return nil, fmt.Errorf("%s has the policy %s, which is not the template's", who, arn)
+			}
+			grants[who] = append(grants[who], managed.PolicyDocument...)
+			delete(free, path.Base(arn))
+		}
+	}
+	for name, who := range free {
+		grants[who] = all[name].PolicyDocument
+	}
+	return grants, nil
+}
+
+// Like matches text against a pattern in which * is anything.
+func Like(pattern, text string) bool {
+	if head, wild := strings.CutSuffix(pattern, "*"); !strings.Contains(head, "*") {
+		return text == pattern || wild && strings.HasPrefix(text, head)
+	}
+	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(text)
+}
+
+// Compare returns the needs that no grant covers, and the grants that cover no
+// need. A wildcard in an action covers nothing, so it shows as both.
+func Compare(grants, needs []Permission) (lacking, spare []Permission) {
+	spare = slices.Clone(grants)
+	for _, need := range needs {
+		covers := func(g Permission) bool {
+			return g.Action == need.Action && Like(g.Resource, need.Resource) && (g.Key == "" || Like(g.Key, need.Key))
+		}
+		if !slices.ContainsFunc(grants, covers) && !slices.Contains(lacking, need) {
+			lacking = append(lacking, need)
+		}
+		spare = slices.DeleteFunc(spare, covers)
+	}
+	return lacking, spare
+}

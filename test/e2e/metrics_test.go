@@ -1,0 +1,163 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/internal/telemetry/emf"
+	"github.com/sluice/sluice/test/access"
+	"github.com/sluice/sluice/test/harness"
+)
+
+// emitted parses every metric so far against the format's rules.
+func (s tapped) emitted() []emf.Datum {
+	data, err := emf.Parse(s.Log())
+	harness.Must(s.t, err)
+	return data
+}
+
+func TestMetrics(t *testing.T) {
+	t.Parallel()
+	s := newTapped(t)
+	resources := s.template(nil)
+	alarms := alarmsOf(t, resources)
+	rings := func(id string) bool { return !alarms[id].rings(t, s.emitted(), time.Now()).IsZero() }
+
+	s.together(map[string]func(tapped){"sums match the sink's": tapped.sumsMatchTheSink})
+	raised := []string{"PausedAlarm", "RejectedAlarm", "MismatchAlarm"}
+	if i := slices.IndexFunc(append(raised, "DeadlineAlarm"), rings); i >= 0 {
+		t.Errorf("alarm %d of %q and DeadlineAlarm rings with nothing wrong", i, raised)
+	}
+	sink := harness.NewSink(t, nil)
+	s.Run("run", sink.Job(), harness.File(t, "rows.csv", harness.Payouts(1, 2)), "--limit", "1").Exits(3)
+	s.begin(`{"job": "unknown", "source": "s3://nowhere/a.csv"}`)
+	restore := s.tap.Intercept(func(c access.Call, w http.ResponseWriter) bool {
+		lost := c.Caller == "worker" && c.Service == "s3"
+		if lost {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		return lost
+	})
+	s.Run("run", sink.Job(), harness.File(t, "rows.csv", harness.Payouts(3, 4))).Exits(3)
+	restore()
+	for _, id := range raised {
+		harness.Eventually(t, id+" rings", func() bool { return rings(id) })
+	}
+
+	data := s.emitted()
+	for _, m := range namedMetrics(t, resources) {
+		if m.Namespace == "AWS/SQS" && m.MetricName == "ApproximateNumberOfMessagesVisible" && m.Dimensions[0].Name == "QueueName" {
+			continue // SQS's own
+		}
+		if !slices.ContainsFunc(data, m.holds) {
+			t.Errorf("the template names %+v, which was never emitted", m)
+		}
+	}
+	var names, documented []string
+	for _, d := range data {
+		if names = append(names, d.Name); len(d.Dimensions) != 1 || d.Dimensions["Stack"] != s.Name {
+			t.Fatalf("%s has the dimensions %v", d.Name, d.Dimensions)
+		}
+	}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]\\w+)` \\| \\w+ \\|").FindAllStringSubmatch(checkedIn(t, "docs/operations.md"), -1) {
+		documented = append(documented, row[1])
+	}
+	if slices.Sort(names); !slices.Equal(slices.Compact(slices.Clone(names)), slices.Sorted(slices.Values(documented))) {
+		t.Errorf("emitted: %q\ndocumented: %q", slices.Compact(names), documented)
+	}
+}
+
+func (s tapped) sumsMatchTheSink() {
+	sink := harness.NewSink(s.t, func(c harness.Call) harness.Reply {
+		switch id := c.Record["id"]; {
+		case id == "77" || id == "78" && c.Seen == 2:
+			return harness.Reply{Status: http.StatusUnprocessableEntity}
+		case c.Seen == 1 && (id == "78" || strings.HasSuffix(id, "50")):
+			return harness.Reply{Status: http.StatusRequestTimeout}
+		case c.Seen == 1 && id == "120":
+			return harness.Reply{Status: http.StatusTooManyRequests}
+		}
+		return harness.Reply{}
+	})
+	job := sink.Job("input: {id: id}", "retry: {base: 10ms}", "partition_items: 150")
+	first := s.Report(3, "run", job, harness.File(s.t, "first.csv", harness.Payouts(1, 300)))
+	second := s.Report(0, "run", job, harness.File(s.t, "second.csv", harness.Payouts(291, 310)))
+	harness.Eventually(s.t, "both batches' last lines are written", func() bool {
+		return strings.Count(s.Log(), `"batch stopped"`) >= 2 && emf.Sum(s.emitted(), "SinkCalls") >= float64(sink.Count()) &&
+			len(emf.Values(s.emitted(), "LeaseTakeovers")) >= first.Partitions.Count+second.Partitions.Count
+	})
+
+	byStatus, afterAnError, failed := map[int]int{}, 0, map[string]bool{}
+	for _, c := range sink.Calls() {
+		if byStatus[c.Status]++; failed[c.Key] {
+			afterAnError++
+		}
+		failed[c.Key] = c.Status == http.StatusRequestTimeout
+	}
+	data := s.emitted()
+	for name, want := range map[string]int{
+		"SinkCalls": sink.Count(), "ItemsDelivered": len(sink.Applied()), "SinkErrors": byStatus[http.StatusRequestTimeout],
+		"SinkThrottles": byStatus[http.StatusTooManyRequests], "ItemsPoisoned": byStatus[http.StatusUnprocessableEntity],
+		"ItemsDuplicate": 10, "Arrivals": 2, "ItemsArrived": 320, "BatchesCompleted": 1,
+	} {
+		if got := emf.Sum(data, name); got != float64(want) || want == 0 {
+			s.t.Errorf("%s adds up to %v, and should to %d", name, got, want)
+		}
+	}
+	// A throttled item is tried again by its worker or, if that has moved on, from the queue.
+	if retries, durations := int(emf.Sum(data, "Retries")), len(emf.Values(data, "CallSeconds")); retries < afterAnError || retries > afterAnError+1 || durations != sink.Count() {
+		s.t.Errorf("%d retries and %d durations, for %d calls of which %d followed an error", retries, durations, sink.Count(), afterAnError)
+	}
+
+	logged := map[string]int{}
+	for line := range strings.Lines(s.Log()) {
+		var entry struct {
+			Msg, Batch, State string
+			Delivered         int
+		}
+		if json.Unmarshal([]byte(line), &entry) == nil && (entry.Msg == "attempt failed" || entry.Msg == "item saved" && entry.State == "delivered") {
+			entry.Delivered = 1
+		}
+		logged[entry.Batch] += entry.Delivered
+	}
+	for _, c := range sink.Calls() {
+		logged[c.Batch]--
+	}
+	if logged[first.Batch] != 0 || logged[second.Batch] != 0 {
+		s.t.Errorf("by batch, the log's attempts exceed the sink's calls by %v", logged)
+	}
+}
+
+// The plan takes the deadline to be within reach, and only the sink's pace shows that it is not.
+func TestASlowSinkRingsTheDeadlineAlarmBeforeTheDeadline(t *testing.T) {
+	t.Parallel()
+	s := newTapped(t)
+	sink := harness.NewSink(t, func(harness.Call) harness.Reply {
+		time.Sleep(time.Second) // the sink's own slowness, and no wait of the test's
+		return harness.Reply{}
+	})
+	job, rows := sink.Job("deadline: 5m", "budgets: {downstreams: [{name: $NAME, in_flight: 8}]}"), harness.File(t, "rows.csv", harness.Payouts(1, 4000))
+	if plan := harness.Run(t, "plan", job, rows, "--json").Exits(0).Report(); !plan.Capacity.Feasible || plan.SLO.AtRisk {
+		t.Fatalf("the plan alone puts the batch at risk: %+v", plan)
+	}
+	batch, alarm := s.Report(0, "run", "--detach", job, rows).Batch, alarmsOf(t, s.template(nil))["DeadlineAlarm"]
+	var rang time.Time
+	harness.Eventually(t, "the deadline alarm rings", func() bool {
+		rang = alarm.rings(t, s.emitted(), time.Now())
+		return !rang.IsZero()
+	})
+	e, r := s.announced(batch, "at_risk"), s.Report(3, "status", batch)
+	if !rang.Before(r.SLO.Deadline) || r.Status != report.Running || !e.ProjectedFinish.After(*e.Deadline) {
+		t.Errorf("the alarm rang at %s for a %s batch due at %s, and the event is %+v", rang, r.Status, r.SLO.Deadline, e)
+	}
+	if data := s.emitted(); emf.Sum(data, "SinkErrors")+emf.Sum(data, "SinkThrottles")+emf.Sum(data, "ItemsPoisoned") != 0 {
+		t.Error("the sink gave errors")
+	}
+	t.Logf("it rang %s after arrival", rang.Sub(r.SLO.Arrived).Round(time.Second))
+}
