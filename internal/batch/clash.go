@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/retry"
 )
 
-// ID says which item owns a value of input.id. It is written once, before the
+// ID says which item owns a value of input.id. It is written before the
 // item's first call. What became of the owner is read only on a clash.
 type ID struct {
 	Version int64 `json:"-"`
@@ -27,6 +27,22 @@ type ID struct {
 	// Mark and Location let a successor write the record of an owner that has none.
 	Mark     Mark     `json:"mark"`
 	Location Location `json:"location"`
+}
+
+// Refresh brings the record up to date for its owner, which is about to be sent
+// and would now write fresh. It reports whether the record must be saved, which
+// is rare: the job's template has changed, or the claim is older than age.
+func (id *ID) Refresh(owner *Item, fresh ID, age time.Duration) bool {
+	// What may have been applied is what later files must be compared with.
+	reworded := id.Content != fresh.Content && !id.Doubt && !owner.Tries.Doubt
+	if reworded {
+		id.Content = fresh.Content
+	}
+	old := fresh.At.Sub(id.At) > age
+	if old {
+		id.At, id.Expires = fresh.At, fresh.Expires
+	}
+	return reworded || old
 }
 
 // Claim is an item's bid for an id.

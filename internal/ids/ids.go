@@ -69,7 +69,10 @@ func (r *Resolver) settle(ctx context.Context, it *batch.Item, id *batch.ID, min
 		return batch.Proceed, l.Save(ctx, id)
 	}
 	if id.Owner == it.Ref {
-		return batch.Proceed, nil
+		if !id.Refresh(it, mine, keptBeyond/2) {
+			return batch.Proceed, nil
+		}
+		return batch.Proceed, l.Save(ctx, id)
 	}
 	owner, err := r.owner(ctx, id.Owner)
 	if err != nil {

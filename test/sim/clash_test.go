@@ -203,3 +203,13 @@ func TestSupersedesCancelsABatchWithItemsLeft(t *testing.T) {
 	s.want(first, report.Cancelled, "delivered", "discarded")
 	s.want(second, report.Succeeded, "duplicate", "delivered")
 }
+
+func TestAnIDKnowsTheContentThatWasDeliveredAfterAChangeOfTemplate(t *testing.T) {
+	s := newStack(t, byID+"sink: {lambda: {function: pay, json: {wrong: 1}}}")
+	first := s.run("a bad")
+	s.job.Sink, s.healed = s.Job("sink: {lambda: {function: pay, json: {right: 1}}}").Sink, true
+	s.Resume(first, &s.job)
+	s.Review(first, batch.Redrive, control.Filter{})
+	s.settle()
+	s.want(s.run("a bad", "b"), report.Succeeded, "duplicate", "delivered")
+}

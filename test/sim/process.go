@@ -69,7 +69,7 @@ func (w *World) invoke(f Function, run func(context.Context, *deps.Env) error, d
 	p.spawn(func() {
 		env := w.env(p)
 		env.Log, env.Metrics = w.logger(p), telemetry.New(metricWriter{p}, w.Stack)
-		env.OpenSink = func(j job.Job) (sink.Sink, error) { return client{w.Sink, j.Sink.Timeout()}, nil }
+		env.OpenSink = func(j job.Job) (sink.Sink, error) { return client{w.Sink, j.Sink}, nil }
 		err := run(context.Background(), env)
 		w.After(0, func() { p.end(err) })
 	})
