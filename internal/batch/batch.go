@@ -13,6 +13,10 @@ import (
 // ErrStale reports that an execution's epoch is no longer the batch's.
 var ErrStale = errors.New("a later execution has taken the batch over")
 
+// MaxRestarts is how many executions or rounds in a row may fail with nothing
+// to show, before a person is asked to look.
+const MaxRestarts = 30
+
 // Sluice is who acts when no person does.
 const Sluice = "sluice"
 
@@ -52,7 +56,7 @@ type Batch struct {
 	// Epoch and Execution name the only execution that may act on the batch.
 	Epoch     int64  `json:"epoch"`
 	Execution string `json:"execution"`
-	// Restarts counts executions that have died since a round last ended.
+	// Restarts counts the executions and rounds in a row that have failed with nothing to show.
 	Restarts int `json:"restarts,omitempty"`
 	// Resumed is when the batch last went from stopped to running.
 	Resumed time.Time `json:"resumed,omitzero"`

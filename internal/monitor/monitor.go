@@ -19,10 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/workflow"
 )
 
-// maxRestarts is how many executions in a row may die with nothing to show,
-// before a person is asked to look.
-const maxRestarts = 30
-
 type run struct {
 	env     *deps.Env
 	mu      sync.Mutex
@@ -86,7 +82,7 @@ func (r *run) submission(ctx context.Context, id string) (finished bool, _ error
 		}
 		if state == workflow.Closed {
 			r.count(telemetry.Restarts)
-			if s.Epoch, s.Restarts = s.Epoch+1, s.Restarts+1; s.Restarts > maxRestarts {
+			if s.Epoch, s.Restarts = s.Epoch+1, s.Restarts+1; s.Restarts > batch.MaxRestarts {
 				s.Reject(env.Now(), report.CauseFailing, fmt.Sprintf("planning failed %d times in a row; see the plan function's log, and submit again", s.Restarts))
 			}
 			if err := env.Ledger.Save(ctx, s); err != nil {
@@ -138,7 +134,7 @@ func (r *run) revive(ctx context.Context, b *batch.Batch) error {
 	if state == workflow.Closed {
 		// If the execution closed because it stopped the batch, this write finds the conflict.
 		b.Raise()
-		if b.Restarts++; b.Restarts > maxRestarts {
+		if b.Restarts++; b.Restarts > batch.MaxRestarts {
 			b.Stop(env.Now(), batch.Sluice, report.Paused, report.CauseFailing, fmt.Sprintf("%d executions in a row have died; see the functions' logs", b.Restarts))
 		} else {
 			b.Note(env.Now(), batch.Sluice, "restarted", "its execution had ended")

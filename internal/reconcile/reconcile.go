@@ -5,7 +5,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/deps"
 	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/lifecycle"
-	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/snapshot"
 	"github.com/sluice/sluice/internal/survey"
 	"github.com/sluice/sluice/internal/usage"
@@ -94,7 +92,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if !stopped {
+	if !stopped && !p.pauseIfFailing() {
 		p.carryOn(phase)
 	}
 	return p.save(ctx)
@@ -129,44 +127,6 @@ func (p *pass) settle() {
 	}
 }
 
-// pauseIfStuck pauses a batch that can go no further by itself, and reports whether it did.
-func (p *pass) pauseIfStuck(ctx context.Context) (bool, error) {
-	v, b := p.view, p.view.Batch
-	atLimit := b.Limit > 0 && b.Limit < b.Total.Count && v.Summary.Passed >= b.Limit
-	if v.Summary.Passed < b.Total.Count && !atLimit || slices.ContainsFunc(v.Items(), (*batch.Item).NeedsMessage) {
-		return false, nil
-	}
-	if atLimit {
-		b.Stop(p.env.Now(), batch.Sluice, report.Paused, report.CauseLimit, fmt.Sprintf("the first %d items are done, as --limit asked", b.Limit))
-		return true, nil
-	}
-	var owners []string
-	waiters := 0
-	for _, it := range v.Items() {
-		if it.State == batch.Waiting {
-			waiters++
-			if !slices.Contains(owners, it.Other.Batch) {
-				owners = append(owners, it.Other.Batch)
-			}
-		}
-	}
-	var stopped *batch.Batch
-	for _, id := range owners {
-		owner, err := p.env.Ledger.Batch(ctx, id)
-		if err != nil || !lifecycle.Holds(owner) {
-			return false, err
-		}
-		stopped = owner
-	}
-	if stopped == nil {
-		return false, nil
-	}
-	b.Stop(p.env.Now(), batch.Sluice, report.Paused, report.CauseBlocked,
-		fmt.Sprintf("%d items wait for ids that are open in batch %s, which is %s", waiters, stopped.ID, stopped.Status))
-	b.BlockedBy = stopped.ID
-	return true, nil
-}
-
 // carryOn sets the next lap: at once, after a wait, or in a new execution.
 func (p *pass) carryOn(phase batch.Phase) {
 	v, b, c, now := p.view, p.view.Batch, p.cursor, p.env.Now()
@@ -180,10 +140,14 @@ func (p *pass) carryOn(phase batch.Phase) {
 			p.next.Finished++
 		}
 	}
-	if moved > 0 || len(c.Tasks) == 0 {
+	wait := p.wait(now, moved > 0 || p.next.Finished > 0 && len(c.Tasks) > 0)
+	if p.failed() {
+		// The waits make the allowance last half an hour, which rides out most trouble in AWS.
+		wait = max(wait, min(time.Second<<min(max(b.Restarts-1, 0), 6), time.Minute))
+	} else {
 		b.Restarts = 0
 	}
-	if wait := p.wait(now, moved > 0 || p.next.Finished > 0 && len(c.Tasks) > 0); wait > 0 {
+	if wait > 0 {
 		p.next.Next, p.next.Wait = workflow.Wait, int(math.Ceil(min(wait, p.env.Execution/4).Seconds()))
 		if len(c.Tasks) > 0 {
 			phase = batch.Retrying

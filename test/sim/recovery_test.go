@@ -157,3 +157,19 @@ func TestAnItemInDoubtIsNotSentOnceTheSinkHasForgottenItsKey(t *testing.T) {
 	s.want(ref, report.NeedsReview, "in_doubt")
 	s.wantSink(1, 1)
 }
+
+func TestWorkersThatAlwaysDiePauseTheBatch(t *testing.T) {
+	w := New(t, Config{})
+	w.Sink.Arrived = func(c *Call) { c.Process.Kill() }
+	ref := w.Submit(w.Job("lease: 1s"), CSV("p", 1))
+	w.Settle(2 * time.Hour)
+	if r := w.Report(ref); r.Status != report.Paused || r.Cause != report.CauseFailing || w.Now() < 20*time.Minute {
+		t.Fatalf("after %v: %+v", w.Now(), r)
+	}
+	w.Sink.Arrived = nil
+	w.Resume(ref, nil)
+	w.Settle(time.Hour)
+	if r := w.Report(ref); r.Status != report.Succeeded || len(w.Sink.Applied) != 1 {
+		t.Errorf("%d applied: %+v", len(w.Sink.Applied), r)
+	}
+}
