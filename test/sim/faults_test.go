@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/queue"
@@ -29,6 +30,8 @@ func (s *scenario) faults() {
 			outageTo = min(outageFrom+s.upTo(4*time.Second), stormy)
 		}
 	}
+	// Most faults fall on one kind of request, so that rare paths are taken several times in one run.
+	target := pick(s.dice, "partition", "partition", "item", "id", "call", "batch", "receipts", "execution", "result", "nothing")
 	suffered := map[*Process]int{}
 	s.Inject = func(r Request) Fault {
 		if s.now >= outageFrom && s.now < outageTo {
@@ -38,14 +41,26 @@ func (s *scenario) faults() {
 			}
 			return Fault{Mishap: pick(s.dice, Refuse, LoseReply, LandLate), For: s.stall()}
 		}
+		p := often
+		if strings.Contains(r.Kind, target) {
+			p = 0.25
+		} else if r.Kind == "read" {
+			p /= 3
+		}
 		// Three faults are fewer than any request's retries, so they never add up to an outage.
-		if s.now >= stormy || suffered[r.Process] >= 3 || !s.chance(often) || r.Kind == "read" && s.chance(0.7) {
+		if s.now >= stormy || suffered[r.Process] >= 3 || !s.chance(p) {
 			return Fault{}
 		}
 		suffered[r.Process]++
 		f := Fault{Mishap: pick(s.dice, mishaps...), For: s.stall()}
 		if f.Mishap >= ReplyLate {
 			s.oracle.upsets++
+		}
+		// A caller can also die or freeze while the sink has its call.
+		if r.Kind == "call" && f.Mishap == CrashAfter {
+			s.After(0, r.Process.Kill)
+		} else if r.Kind == "call" && f.Mishap == FreezeAfter {
+			r.Process.Freeze(f.For)
 		}
 		return f
 	}
