@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -234,5 +235,25 @@ func TestFailedUploadIsNeverTheEndOfTheInput(t *testing.T) {
 		partition: func(int, []byte) error { return fmt.Errorf("write: %w", io.EOF) }}
 	if ended, err := s.run(t.Context()); ended || err == nil {
 		t.Errorf("got %t, %v", ended, err)
+	}
+}
+
+// An upgrade can fall between two slices of a scan.
+func TestScanSavedInFormatOneGoesOn(t *testing.T) {
+	t.Parallel()
+	j, sources := parseJob(t, "input: {amount: amount, cost: cost}\npartition_items: 2"), memory("id;amount;cost\na;1,50;1\nb;2,25;1\nc;3,00;1\nd;4,00;90\n")
+	saved, err := os.ReadFile("testdata/scan-1.json")
+	check(t, err)
+	s := &scanner{job: j, sources: sources, pause: never, partition: func(int, []byte) error { return nil }}
+	check(t, json.Unmarshal(saved, &s.scan))
+	if len(s.Partitions) != 1 {
+		t.Fatalf("the saved scan reads as %+v", s.scan)
+	}
+	_, err = s.run(t.Context())
+	check(t, err)
+	want, err := scanAll(j, sources, never)
+	check(t, err)
+	if !s.Total.Equal(want.Total) || s.Total.Amounts[""].String() != "10.75" || s.summary.SHA256 != want.summary.SHA256 || s.shape().Cost != 93 {
+		t.Errorf("it ends with %+v and %+v", s.scan, s.summary)
 	}
 }

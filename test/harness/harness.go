@@ -43,6 +43,9 @@ func Root() string {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("SLUICE_TEST_BINARY"); path != "" {
+		return path, nil
+	}
 	path := filepath.Join(Root(), "bin", "sluice")
 	cmd := exec.Command("go", "build", "-o", path, "./cmd/sluice")
 	cmd.Dir = Root()
@@ -52,7 +55,8 @@ var build = sync.OnceValues(func() (string, error) {
 	return path, nil
 })
 
-// Binary returns the path of bin/sluice, which the first call builds.
+// Binary returns the path of bin/sluice, which the first call builds, or that of
+// the program in SLUICE_TEST_BINARY.
 func Binary(tb testing.TB) string {
 	tb.Helper()
 	path, err := build()

@@ -1,0 +1,12 @@
+.PHONY: test-install
+
+# Git may speak only to this checkout, and Go takes every other module from its
+# own cache, which `go mod download` has checked against go.sum.
+test-install: ## Install the last commit with `go install` from a git URL, and run batches with it
+	$(GO) mod download
+	module=$$($(GO) list -m) && \
+	GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 GIT_CONFIG_VALUE_0="https://$$module" \
+	GIT_CONFIG_KEY_0="url.file://$$(git rev-parse --path-format=absolute --git-common-dir).insteadOf" \
+	GOPROXY="file://$$($(GO) env GOMODCACHE)/cache/download" GONOPROXY="$$module" GOSUMDB=off GOBIN="$(TOOLS)/installed" \
+	$(GO) install "$$module/cmd/sluice@$$(git rev-parse HEAD)"
+	$(SAFE_AWS) SLUICE_TEST_BINARY="$(TOOLS)/installed/sluice" $(GO) test -count 1 -run 'RealFile|OutsideTheCheckout' ./test/e2e
