@@ -4,9 +4,9 @@
 # own cache, which `go mod download` has checked against go.sum.
 test-install: ## Install the last commit with `go install` from a git URL, and run batches with it
 	$(GO) mod download
-	module=$$($(GO) list -m) && \
-	GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 GIT_CONFIG_VALUE_0="https://$$module" \
-	GIT_CONFIG_KEY_0="url.file://$$(git rev-parse --path-format=absolute --git-common-dir).insteadOf" \
-	GOPROXY="file://$$($(GO) env GOMODCACHE)/cache/download" GONOPROXY="$$module" GOSUMDB=off GOBIN="$(TOOLS)/installed" \
-	$(GO) install "$$module/cmd/sluice@$$(git rev-parse HEAD)"
+	module=$$($(GO) list -m) && cache=$$($(GO) env GOMODCACHE) && \
+	repository=$$(git rev-parse --path-format=absolute --git-common-dir) && commit=$$(git rev-parse HEAD) && \
+	GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$$repository.insteadOf" GIT_CONFIG_VALUE_0="https://$$module" \
+	GOPROXY="file://$$cache/cache/download" GONOPROXY="$$module" GOSUMDB=off GOBIN="$(TOOLS)/installed" \
+	$(GO) install "$$module/cmd/sluice@$$commit"
 	$(SAFE_AWS) SLUICE_TEST_BINARY="$(TOOLS)/installed/sluice" $(GO) test -count 1 -run 'RealFile|OutsideTheCheckout' ./test/e2e

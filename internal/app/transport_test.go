@@ -20,7 +20,7 @@ func TestABodyClosedByTheSDKEndsWithoutError(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := smithyhttp.NewClientHandler(cfg.HTTPClient).Handle(t.Context(), request); err != nil {
+	if _, _, err := smithyhttp.NewClientHandlerWithOptions(cfg.HTTPClient).Handle(t.Context(), request); err != nil {
 		t.Fatal(err)
 	}
 	// This is net/http's check for surplus bytes, made after the reply has come.

@@ -143,11 +143,13 @@ func (c *Client) List(ctx context.Context) ([]report.Report, error) {
 	}); err != nil {
 		return nil, err
 	}
+	var others []report.Report
 	for _, s := range submissions {
 		if s.Batch == "" && !planned[s.ID] {
-			reports = append(reports, survey.Submission(s, c.Env.Now()))
+			others = append(others, survey.Submission(s, c.Env.Now()))
 		}
 	}
+	reports = slices.Concat(reports, others)
 	slices.SortStableFunc(reports, func(a, b report.Report) int { return b.SLO.Arrived.Compare(a.SLO.Arrived) })
 	return reports, nil
 }

@@ -89,7 +89,7 @@ func parseRows(data string, first int64) (r *Rows, sum uint64, ok bool) {
 			r.schemas, columns = append(r.schemas, schema{s, batch.Span{Offset: int64(at), Length: int64(length)}}), columnsHash(s)
 		case kind == rowFrame && len(r.schemas) > 0:
 			hash := rowHash(columns, first+int64(len(r.rows)), xxhash.Sum64String(body))
-			r.rows = append(r.rows, row{uint32(at), uint32(length), uint32(len(r.schemas) - 1), hash}) //nolint:gosec // partitions are a few MB
+			r.rows = append(r.rows, row{uint32(at), uint32(length), uint32(len(r.schemas) - 1), hash})
 			sum += hash
 		default:
 			return nil, 0, false

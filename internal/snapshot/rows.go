@@ -43,7 +43,7 @@ func appendList(buf []byte, list []string) []byte {
 func rowHash(columns uint64, ordinal int64, body uint64) uint64 {
 	var b [24]byte
 	binary.LittleEndian.PutUint64(b[0:], columns)
-	binary.LittleEndian.PutUint64(b[8:], uint64(ordinal)) //nolint:gosec // ordinals are positive
+	binary.LittleEndian.PutUint64(b[8:], uint64(ordinal))
 	binary.LittleEndian.PutUint64(b[16:], body)
 	return xxhash.Sum64(b[:])
 }
@@ -73,7 +73,7 @@ func (b *Builder) open(kind byte) int {
 }
 
 func (b *Builder) close(start int) []byte {
-	binary.BigEndian.PutUint32(b.buf[start-4:], uint32(len(b.buf)-start)) //nolint:gosec // records are limited far below 4 GB
+	binary.BigEndian.PutUint32(b.buf[start-4:], uint32(len(b.buf)-start))
 	return b.buf[start:]
 }
 
@@ -128,7 +128,7 @@ func (c *cursor) uvarint() uint64 {
 
 func (c *cursor) varint() int64 {
 	n := c.uvarint()
-	return int64(n>>1) ^ -int64(n&1) //nolint:gosec // zigzag decoding
+	return int64(n>>1) ^ -int64(n&1)
 }
 
 // length reads a count of things that take at least a byte each.
@@ -138,7 +138,7 @@ func (c *cursor) length() int {
 		c.bad = true
 		return 0
 	}
-	return int(n) //nolint:gosec // checked above
+	return int(n)
 }
 
 func (c *cursor) text() string {

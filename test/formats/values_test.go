@@ -40,8 +40,8 @@ func tally(n int64) batch.Tally {
 }
 
 func durations() (d usage.Durations) {
-	for _, millis := range []time.Duration{20, 20, 1500} {
-		d.Add(millis * time.Millisecond)
+	for _, millis := range []int{20, 20, 1500} {
+		d.Add(time.Duration(millis) * time.Millisecond)
 	}
 	return d
 }
