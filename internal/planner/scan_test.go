@@ -169,7 +169,7 @@ func TestPartitionFitsInAWorkerWhateverTheJobAsks(t *testing.T) {
 	t.Parallel()
 	const rowBytes = 100_000
 	row := strings.Repeat("x", rowBytes)
-	o, err := scanAll(parseJob(t, "partition_items: 1000"), memory(lines("id,scan\n", 50, func(i int) string { return fmt.Sprint(i, ",", row) })), never)
+	o, err := scanAll(parseJob(t, "partition_items: 1000"), memory(lines("id,scan\n", maxPartitionBytes/rowBytes*3/2, func(i int) string { return fmt.Sprint(i, ",", row) })), never)
 	check(t, err)
 	if shape := o.shape(); shape.Partitions != 2 || shape.PartitionBytes != int64(len(o.objects[0])) || shape.PartitionBytes > maxPartitionBytes+shape.RecordBytes || shape.RecordBytes < rowBytes {
 		t.Errorf("the shape is %+v", shape)

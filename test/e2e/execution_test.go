@@ -50,30 +50,28 @@ func TestLongBatchIsHandedFromExecutionToExecution(t *testing.T) {
 
 func TestPlannerThatDiesInMidScanCutsTheSamePartitions(t *testing.T) {
 	t.Parallel()
-	// The planner's first uploads come after 64 partitions. They are held until its
-	// slice of time is over, and then its next two tries to read on are held.
-	const rows, slice = 210, time.Second
-	uploads, second, third := harness.NewBarrier(t), harness.NewBarrier(t), harness.NewBarrier(t)
+	// The planner's first read is held until its slice of time is over, so it saves
+	// its scan after one partition. Its next two tries to read on are held too.
+	const rows, slice = 60, time.Second
+	first, second, third := harness.NewBarrier(t), harness.NewBarrier(t), harness.NewBarrier(t)
 	var resumed atomic.Int64
 	stack := harness.NewStack(t, harness.Options{Parameters: map[string]string{"PlanSeconds": "1"}, Observe: func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
-			case local.Caller(r) != "plan":
-			case strings.Contains(r.URL.Path, "/partition-"):
-				uploads.Hold()
-			case strings.Contains(r.URL.Path, "/uploads/") && r.Header.Get("Range") != "":
-				if n := resumed.Add(1); n <= 2 {
-					[]*harness.Barrier{second, third}[n-1].Hold()
-				}
+			case local.Caller(r) != "plan" || r.Method != http.MethodGet:
+			case strings.HasSuffix(r.URL.Path, "/scan.json"):
+				resumed.Add(1)
+			case strings.Contains(r.URL.Path, "/uploads/") && resumed.Load() < 3:
+				[]*harness.Barrier{first, second, third}[min(resumed.Load(), 2)].Hold()
 			}
 			next.ServeHTTP(w, r)
 		})
 	}})
 	sink := harness.NewSink(t, nil)
-	job, file := sink.Job("input: {amount: amount}", "partition_items: 3"), payouts(t, rows)
+	job, file := sink.Job("input: {amount: amount}", "partition_items: 10"), payouts(t, rows)
 	run := stack.Start("run", job, file, "--json")
-	uploads.Await(1)
-	time.AfterFunc(slice, uploads.Open)
+	first.Await(1)
+	time.AfterFunc(slice, first.Open)
 
 	second.Await(1)
 	stack.Signal("plan", syscall.SIGKILL)
@@ -92,7 +90,7 @@ func TestPlannerThatDiesInMidScanCutsTheSamePartitions(t *testing.T) {
 		harness.Must(t, err)
 		return m.Partitions
 	}
-	if got, want := partitions(disturbed.Batch), partitions(calm.Batch); len(got) != rows/3 || !reflect.DeepEqual(got, want) || disturbed.ContentSHA256 != calm.ContentSHA256 {
+	if got, want := partitions(disturbed.Batch), partitions(calm.Batch); len(got) != rows/10 || !reflect.DeepEqual(got, want) || disturbed.ContentSHA256 != calm.ContentSHA256 {
 		t.Errorf("the disturbed scan gave %+v, and the calm one %+v", got, want)
 	}
 }

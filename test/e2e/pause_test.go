@@ -49,8 +49,8 @@ func TestCostBudgetPauses(t *testing.T) {
 	}
 	r := stack.Report(3, "run", job("40"), payouts(t, 100))
 	isPaused(t, r, report.CauseCost, "budgets.cost_usd")
-	// Each of the four workers can make one call before it hears of the others' last.
-	if n := sink.Count(); n < 39 || n > 44 || int(r.Items.Delivered) != n {
+	// The budget can be passed by the calls in flight, which are 16 at most.
+	if n := sink.Count(); n < 39 || n > 40+16 || int(r.Items.Delivered) != n {
 		t.Errorf("$40 bought %d calls at $1, and the report has %+v", n, r.Items)
 	}
 	stack.Run("resume", r.Batch, "--job", job("200")).Exits(0)
