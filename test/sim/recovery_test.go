@@ -173,3 +173,20 @@ func TestWorkersThatAlwaysDiePauseTheBatch(t *testing.T) {
 		t.Errorf("%d applied: %+v", len(w.Sink.Applied), r)
 	}
 }
+
+func TestExecutionsThatAlwaysDieAreGivenUp(t *testing.T) {
+	for f, status := range map[Function]report.Status{Plan: report.Rejected, Admit: report.Paused} {
+		w := New(t, Config{})
+		w.Inject = func(r Request) Fault {
+			if r.Process.Function == f {
+				return Fault{Mishap: CrashBefore}
+			}
+			return Fault{}
+		}
+		ref := w.Submit(w.Job(""), CSV("p", 1))
+		w.Run(2 * time.Hour)
+		if r := w.Report(ref); r.Status != status || r.Cause != report.CauseFailing || len(w.Executions) != batch.MaxRestarts+1 {
+			t.Errorf("%s: %s (%s) after %d executions", f, r.Status, r.Cause, len(w.Executions))
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -89,5 +90,45 @@ func TestThePartsOfTheObjectiveAddUp(t *testing.T) {
 	}
 	if !near(parts.Queued, 60) || !near(parts.Processing, 5) || !near(parts.Paused, 30) || parts.Retrying < 28 || parts.Planning <= 0 || parts.Reconciling <= 0 {
 		t.Errorf("%+v", parts)
+	}
+}
+
+func TestAWaitLongerThanAMessageCanBeDelayedIsKept(t *testing.T) {
+	s := newStack(t, byRow+"retry: {base: 40m, max_delay: 1h, jitter: 0}")
+	s.want(s.run("a once"), report.Succeeded)
+	if waited := s.Sink.Calls[1].Start - s.Sink.Calls[0].End; waited < 40*time.Minute || waited > 41*time.Minute {
+		t.Errorf("the second attempt came after %v", waited)
+	}
+}
+
+func TestMoreFailuresThanOneTransactionHoldsAreAllRecorded(t *testing.T) {
+	s := newStack(t, byRow+"partition_items: 1000")
+	rows := numbered(1, 251)
+	for i := range rows {
+		rows[i] += " bad"
+	}
+	rows[0] = "first slow"
+	if r := s.Report(s.run(rows...)); r.Status != report.NeedsReview || r.Items.Poison != 250 || len(s.DeadLetters.Messages()) != 250 {
+		t.Errorf("%s with %+v, and %d dead letters", r.Status, r.Items, len(s.DeadLetters.Messages()))
+	}
+	s.wantSink(251, 1)
+}
+
+func TestResultsHaveTheLastReplyToEachItem(t *testing.T) {
+	s := newStack(t, byID)
+	s.Sink.Script = func(_ *Call, it *Item) Answer {
+		a := Answer{Outcome: OK}
+		if it.Name == "b" && it.Earlier == 0 {
+			a.Outcome = Unavailable
+		}
+		a.Reply = fmt.Appendf(nil, `"%s%d"`, it.Name, it.Attempt)
+		return a
+	}
+	var replies []string
+	for _, r := range slices.Concat(s.Results(s.run("a", "b")), s.Results(s.run("b", "a"))) {
+		replies = append(replies, string(r.Reply))
+	}
+	if !slices.Equal(replies, []string{`"a1"`, `"b2"`, `"b2"`, `"a1"`}) {
+		t.Errorf("the replies are %v", replies)
 	}
 }

@@ -74,18 +74,18 @@ type World struct {
 }
 
 // New returns a world in which nothing has been submitted. It lasts as long as the test.
-func New(t testing.TB, c Config) *World {
+func New(tb testing.TB, c Config) *World {
 	c.Stack, c.Bucket = "sim", "sim"
 	c.Round, c.PlanSlice, c.Execution = cmp.Or(c.Round, time.Minute), cmp.Or(c.PlanSlice, 10*time.Minute), cmp.Or(c.Execution, 12*time.Hour)
 	c.MaxWorkers, c.MaxReceives, c.WorkerMB, c.FunctionMB = cmp.Or(c.MaxWorkers, 40), cmp.Or(c.MaxReceives, 5), cmp.Or(c.WorkerMB, 512), cmp.Or(c.FunctionMB, 512)
 	c.Latency, c.Visibility, c.Consumers = cmp.Or(c.Latency, 6*time.Millisecond), cmp.Or(c.Visibility, 1081*time.Second), cmp.Or(c.Consumers, 2)
 	c.MonitorEvery = cmp.Or(c.MonitorEvery, time.Minute)
-	w := &World{Config: c, t: t, rand: rand.New(rand.NewPCG(c.Seed, 0)), objects: map[string][]byte{}, Worker: worker.Run}
+	w := &World{Config: c, t: tb, rand: rand.New(rand.NewPCG(c.Seed, 0)), objects: map[string][]byte{}, Worker: worker.Run}
 	w.Table, w.Sink, w.snapshots = newTable(w), newSink(w), snapshot.New(bucket{w})
 	w.DeadLetters = &Queue{w: w}
 	w.Retries = &Queue{w: w, redrive: w.DeadLetters}
 	w.After(w.MonitorEvery, w.tick)
-	t.Cleanup(w.close)
+	tb.Cleanup(w.close)
 	return w
 }
 
