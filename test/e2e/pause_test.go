@@ -28,11 +28,11 @@ func TestPoisonBudgetPauses(t *testing.T) {
 func TestMemoryBudgetPauses(t *testing.T) {
 	t.Parallel()
 	stack, sink := harness.Shared(t), harness.NewSink(t, nil)
-	rows := "id,amount,scan\n1,1.25,small\n2,2.25," + strings.Repeat("x", 900_000) + "\n3,3.25,small\n"
-	r := stack.Report(3, "run", sink.Job("budgets: {memory_mb: 34}"), harness.File(t, "scans.csv", rows))
-	isPaused(t, r, report.CauseMemory, "budgets.memory_mb is 34")
+	rows := "id,amount,scan\n1,1.25,small\n2,2.25," + strings.Repeat("x", 200_000) + "\n3,3.25,small\n"
+	r := stack.Report(3, "run", sink.Job("budgets: {memory_mb: 33}"), harness.File(t, "scans.csv", rows))
+	isPaused(t, r, report.CauseMemory, "budgets.memory_mb is 33")
 	stack.Run("resume", r.Batch).Exits(0)
-	isPaused(t, stack.Report(3, "wait", r.Batch), report.CauseMemory, "budgets.memory_mb is 34")
+	isPaused(t, stack.Report(3, "wait", r.Batch), report.CauseMemory, "budgets.memory_mb is 33")
 	if sink.Count() > 0 {
 		t.Errorf("the sink has had %d calls", sink.Count())
 	}

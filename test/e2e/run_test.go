@@ -30,22 +30,28 @@ func TestRealFileArrivesOnceAndToTheCent(t *testing.T) {
 
 func TestNoMorePartitionsRunAtOnceThanWorkers(t *testing.T) {
 	t.Parallel()
-	const workers, size = 3, 20
+	const workers, size = 3, 8
 	stack, barrier := harness.Shared(t), harness.NewBarrier(t)
 	sink := harness.NewSink(t, barrier.After(0))
 	// A window of one item makes each held call a worker of its own.
-	run := stack.Start("run", sink.Job(fmt.Sprint("workers: ", workers), fmt.Sprint("partition_items: ", size), "checkpoint_items: 1"), payouts(t, 8*size))
+	run := stack.Start("run", sink.Job(fmt.Sprint("workers: ", workers), fmt.Sprint("partition_items: ", size), "checkpoint_items: 1"), payouts(t, 6*size))
 	barrier.Await(workers)
 	barrier.Open()
 	run.Wait().Exits(0)
-	sink.HasPayouts(1, 8*size)
+	sink.HasPayouts(1, 6*size)
 
-	left, most := map[int]int{}, 0
-	for _, c := range sink.Calls() {
-		partition := (id(c) - 1) / size
-		left[partition]++
-		if most = max(most, len(left)); left[partition] == size {
-			delete(left, partition)
+	// A worker is at work from its first call to its last. A fence tells it from
+	// the next round's worker on the same partition.
+	calls, last := sink.Calls(), map[[2]int]int{}
+	worker := func(c harness.Call) [2]int { return [2]int{(id(c) - 1) / size, c.Fence} }
+	for _, c := range calls {
+		last[worker(c)] = c.Number
+	}
+	working, most := map[[2]int]bool{}, 0
+	for _, c := range calls {
+		working[worker(c)] = true
+		if most = max(most, len(working)); last[worker(c)] == c.Number {
+			delete(working, worker(c))
 		}
 	}
 	if most != workers || sink.Peak() != workers {

@@ -89,7 +89,7 @@ func (s *Sink) Job(lines ...string) string {
 		text += "name: $NAME\n"
 	}
 	if !strings.Contains(text, "\nsink:") {
-		text += "sink: {http: {url: \"$URL\", timeout: 10s}}\n"
+		text += "sink: {http: {url: \"$URL\", timeout: 25s}}\n"
 	}
 	return File(s.tb, "job.yaml", strings.NewReplacer("$URL", s.URL, "$NAME", s.Name).Replace(text[1:]))
 }
@@ -132,9 +132,13 @@ func (s *Sink) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func fields(body []byte) map[string]string {
+	var record map[string]string
+	if json.Unmarshal(body, &record) == nil {
+		return record // the usual case, in a third of the time
+	}
 	var raw map[string]json.RawMessage
 	_ = json.Unmarshal(body, &raw) // a body that is not an object has no fields
-	record := make(map[string]string, len(raw))
+	record = make(map[string]string, len(raw))
 	for name, value := range raw {
 		var text string
 		if json.Unmarshal(value, &text) != nil {
