@@ -142,6 +142,7 @@ func (s tapped) reviewAndSupersede() {
 
 	// A corrected row takes its id over, and reconcile wakes the batch that had it.
 	s.settled(s.submitted(job, "id,amount\n4,9.99\n"), report.Succeeded)
+	s.saw("reconcile", "StartExecution", first)
 	s.saw("reconcile", "PutItem", `"sweep"`)
 	s.settled(first, report.NeedsReview)
 	s.settled(s.submitted(job, "id,amount\n6,9.99\n", "--supersedes", first), report.Succeeded)
@@ -160,6 +161,8 @@ func (s tapped) redriveInMidBatch() {
 	batch := s.submitted(sink.Job("partition_items: 1", "sink: {http: {url: $URL, timeout: 25s}}"), harness.Payouts(1, 2))
 	s.Await(batch, "an item is poison", func(r report.Report) bool { return r.Items.Poison == 1 })
 	s.as("reviewer").Run("dlq", "redrive", batch).Exits(0)
+	barrier.Open()
+	s.settled(batch, report.NeedsReview)
 }
 
 // parked submits rows whose ids another batch holds, and returns once they wait for them.
@@ -170,19 +173,16 @@ func (s tapped) parked(job, rows string) string {
 }
 
 func (s tapped) anIDIsFreed() {
-	barrier := harness.NewBarrier(s.t)
-	sink := harness.NewSink(s.t, func(c harness.Call) harness.Reply {
-		if c.Record["amount"] == "9.99" {
-			return harness.Reply{}
+	failing := func(status int) harness.Script {
+		return func(c harness.Call) harness.Reply {
+			return harness.Reply{Status: map[string]int{"1.25": status}[c.Record["amount"]]}
 		}
-		barrier.Hold()
-		return harness.Reply{Status: http.StatusUnprocessableEntity}
-	})
-	job := sink.Job("input: {id: id}", "sink: {http: {url: $URL, timeout: 25s}}")
-	s.submitted(job, harness.Payouts(1, 1))
-	barrier.Await(1)
+	}
+	sink := harness.NewSink(s.t, failing(http.StatusRequestTimeout))
+	job := sink.Job("input: {id: id}", "retry: {attempts: 100, max_delay: 1s}")
+	s.saw("worker", "TransactWriteItems", "item#"+s.submitted(job, harness.Payouts(1, 1)))
 	waiter := s.parked(job, "id,amount\n1,9.99\n")
-	barrier.Open()
+	sink.Answer(failing(http.StatusUnprocessableEntity))
 	s.settled(waiter, report.Succeeded)
 }
 
@@ -194,16 +194,16 @@ func (s tapped) anOwnerDies() {
 	job := sink.Job("input: {id: id}", "partition_items: 1", "lease: 2s", "sink: {http: {url: $URL, timeout: 25s}}")
 	owner := s.submitted(job, harness.Payouts(1, 2))
 	barrier.Await(2)
-	unsendable := s.submitted(sink.Job("input: {id: id}", `sink: {http: {url: $URL, json: {n: "{{id | boolean}}"}}}`), harness.Payouts(2, 2))
-	waiter := s.parked(job, harness.Payouts(1, 1))
-	s.settled(unsendable, report.NeedsReview)
 	s.tap.Intercept(func(c access.Call, w http.ResponseWriter) bool {
-		dead := c.Caller == "worker" && strings.Contains(c.Body, "partition#"+owner)
+		dead := c.Caller == "worker" && c.Operation != "BatchGetItem" && strings.Contains(c.Body, "partition#"+owner)
 		if dead {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 		return dead
 	})
+	unsendable := s.submitted(sink.Job("input: {id: id}", `sink: {http: {url: $URL, json: {n: "{{id | boolean}}"}}}`), harness.Payouts(2, 2))
+	waiter := s.parked(job, harness.Payouts(1, 1))
+	s.settled(unsendable, report.NeedsReview)
 	reviewer.Run("cancel", owner).Exits(0)
 	barrier.Open()
 	s.settled(waiter, report.NeedsReview)
@@ -213,6 +213,7 @@ func (s tapped) anOwnerDies() {
 	s.saw("retry", "PutItem", "partition#"+owner)
 	reviewer.Run("dlq", "redrive", waiter).Exits(0)
 	s.settled(waiter, report.Succeeded)
+	s.settled(unsendable, report.NeedsReview)
 }
 
 func (s tapped) executionsDie() {

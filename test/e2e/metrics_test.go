@@ -31,8 +31,10 @@ func TestMetrics(t *testing.T) {
 
 	s.together(map[string]func(tapped){"sums match the sink's": tapped.sumsMatchTheSink})
 	raised := []string{"PausedAlarm", "RejectedAlarm", "MismatchAlarm"}
-	if i := slices.IndexFunc(append(raised, "DeadlineAlarm"), rings); i >= 0 {
-		t.Errorf("alarm %d of %q and DeadlineAlarm rings with nothing wrong", i, raised)
+	for _, id := range append([]string{"DeadlineAlarm"}, raised...) {
+		if rings(id) {
+			t.Errorf("%s rings without its cause", id)
+		}
 	}
 	sink := harness.NewSink(t, nil)
 	s.Run("run", sink.Job(), harness.File(t, "rows.csv", harness.Payouts(1, 2)), "--limit", "1").Exits(3)
@@ -88,9 +90,10 @@ func (s tapped) sumsMatchTheSink() {
 	job := sink.Job("input: {id: id}", "retry: {base: 10ms}", "partition_items: 150")
 	first := s.Report(3, "run", job, harness.File(s.t, "first.csv", harness.Payouts(1, 300)))
 	second := s.Report(0, "run", job, harness.File(s.t, "second.csv", harness.Payouts(291, 310)))
-	harness.Eventually(s.t, "both batches' last lines are written", func() bool {
-		return strings.Count(s.Log(), `"batch stopped"`) >= 2 && emf.Sum(s.emitted(), "SinkCalls") >= float64(sink.Count()) &&
-			len(emf.Values(s.emitted(), "LeaseTakeovers")) >= first.Partitions.Count+second.Partitions.Count
+	harness.Eventually(s.t, "the last lines are written", func() bool {
+		data := s.emitted()
+		return emf.Sum(data, "BatchesCompleted") > 0 && emf.Sum(data, "SinkCalls") >= float64(sink.Count()) &&
+			emf.Sum(data, "ItemsDelivered")+emf.Sum(data, "ItemsDuplicate")+emf.Sum(data, "ItemsPoisoned") >= 320
 	})
 
 	byStatus, afterAnError, failed := map[int]int{}, 0, map[string]bool{}
@@ -110,21 +113,23 @@ func (s tapped) sumsMatchTheSink() {
 			s.t.Errorf("%s adds up to %v, and should to %d", name, got, want)
 		}
 	}
-	// A throttled item is tried again by its worker or, if that has moved on, from the queue.
-	if retries, durations := int(emf.Sum(data, "Retries")), len(emf.Values(data, "CallSeconds")); retries < afterAnError || retries > afterAnError+1 || durations != sink.Count() {
-		s.t.Errorf("%d retries and %d durations, for %d calls of which %d followed an error", retries, durations, sink.Count(), afterAnError)
-	}
 
-	logged := map[string]int{}
+	logged, fromQueue := map[string]int{}, 0
 	for line := range strings.Lines(s.Log()) {
 		var entry struct {
-			Msg, Batch, State string
-			Delivered         int
+			Msg, Function, Batch, State string
+			Delivered                   int
 		}
 		if json.Unmarshal([]byte(line), &entry) == nil && (entry.Msg == "attempt failed" || entry.Msg == "item saved" && entry.State == "delivered") {
 			entry.Delivered = 1
 		}
-		logged[entry.Batch] += entry.Delivered
+		if logged[entry.Batch] += entry.Delivered; entry.Function == "retry" {
+			fromQueue += entry.Delivered
+		}
+	}
+	// The queue also takes what a worker leaves unsent at the end of a round.
+	if retries, durations := int(emf.Sum(data, "Retries")), len(emf.Values(data, "CallSeconds")); retries != fromQueue || retries < afterAnError || durations != sink.Count() {
+		s.t.Errorf("%d retries and %d durations, for %d calls of which %d were from the queue and %d followed an error", retries, durations, sink.Count(), fromQueue, afterAnError)
 	}
 	for _, c := range sink.Calls() {
 		logged[c.Batch]--
