@@ -49,6 +49,17 @@ func (t *Tap) Intercept(rule Rule) (remove func()) {
 	}
 }
 
+// Fail answers the calls of which the condition holds with a bare status, until remove is called.
+func (t *Tap) Fail(status int, holds func(Call) bool) (remove func()) {
+	return t.Intercept(func(c Call, w http.ResponseWriter) bool {
+		failed := holds(c)
+		if failed {
+			w.WriteHeader(status)
+		}
+		return failed
+	})
+}
+
 // Observe wraps the endpoint.
 func (t *Tap) Observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

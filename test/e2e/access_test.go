@@ -52,6 +52,7 @@ func TestEachRoleAndPolicyGrantsJustWhatIsUsed(t *testing.T) {
 		"every kind of sink":   tapped.everyKindOfSink,
 		"review":               tapped.reviewAndSupersede,
 		"redrive in mid-batch": tapped.redriveInMidBatch,
+		"a row is corrected":   tapped.aRowIsCorrected,
 		"an id is freed":       tapped.anIDIsFreed,
 		"an owner dies":        tapped.anOwnerDies,
 		"executions die":       tapped.executionsDie,

@@ -39,13 +39,7 @@ func TestMetrics(t *testing.T) {
 	sink := harness.NewSink(t, nil)
 	s.Run("run", sink.Job(), harness.File(t, "rows.csv", harness.Payouts(1, 2)), "--limit", "1").Exits(3)
 	s.begin(`{"job": "unknown", "source": "s3://nowhere/a.csv"}`)
-	restore := s.tap.Intercept(func(c access.Call, w http.ResponseWriter) bool {
-		lost := c.Caller == "worker" && c.Service == "s3"
-		if lost {
-			w.WriteHeader(http.StatusNotFound)
-		}
-		return lost
-	})
+	restore := s.tap.Fail(http.StatusNotFound, func(c access.Call) bool { return c.Caller == "worker" && c.Service == "s3" })
 	s.Run("run", sink.Job(), harness.File(t, "rows.csv", harness.Payouts(3, 4))).Exits(3)
 	restore()
 	for _, id := range raised {

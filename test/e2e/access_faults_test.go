@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/service/sfn"
+
+	"github.com/sluice/sluice/internal/report"
+	"github.com/sluice/sluice/test/access"
+	"github.com/sluice/sluice/test/harness"
+)
+
+// These are the scenes of the test of the roles in which something dies or is lost.
+
+// A cancelled batch's dead workers are fenced off by whoever wants their ids:
+// reconcile for an item that waits, and the retry function for one that is redriven.
+func (s tapped) anOwnerDies() {
+	barrier, reviewer := harness.NewBarrier(s.t), s.as("reviewer")
+	sink := harness.NewSink(s.t, barrier.After(0))
+	job := sink.Job("input: {id: id}", "partition_items: 1", "lease: 2s", "sink: {http: {url: $URL, timeout: 25s}}")
+	owner := s.submitted(job, harness.Payouts(1, 2))
+	barrier.Await(2)
+	s.tap.Fail(http.StatusInternalServerError, func(c access.Call) bool {
+		return c.Caller == "worker" && c.Operation != "BatchGetItem" && strings.Contains(c.Body, "partition#"+owner)
+	})
+	unsendable := s.submitted(sink.Job("input: {id: id}", `sink: {http: {url: $URL, json: {n: "{{id | boolean}}"}}}`), harness.Payouts(2, 2))
+	waiter := s.parked(job, harness.Payouts(1, 1))
+	s.settled(unsendable, report.NeedsReview)
+	reviewer.Run("cancel", owner).Exits(0)
+	barrier.Open()
+	s.settled(waiter, report.NeedsReview)
+	s.saw("reconcile", "PutItem", "partition#"+owner)
+	reviewer.Run("resume", unsendable, "--job", job).Exits(0)
+	reviewer.Run("dlq", "redrive", unsendable).Exits(0)
+	s.saw("retry", "PutItem", "partition#"+owner)
+	reviewer.Run("dlq", "redrive", waiter).Exits(0)
+	s.settled(waiter, report.Succeeded)
+	s.settled(unsendable, report.NeedsReview)
+}
+
+func (s tapped) executionsDie() {
+	planning, sending, reviewer := harness.NewBarrier(s.t), harness.NewBarrier(s.t), s.as("reviewer")
+	sink := harness.NewSink(s.t, sending.After(0))
+	s.Run("job", "put", sink.Job("sink: {http: {url: $URL, timeout: 25s}}")).Exits(0)
+	defer s.tap.Intercept(func(c access.Call, _ http.ResponseWriter) bool {
+		if c.Caller == "plan" && strings.HasSuffix(c.URL.Path, "/doomed.csv") {
+			planning.Hold()
+		}
+		return false
+	})()
+	submission := s.begin(fmt.Sprintf(`{"job": %q, "source": %q}`, sink.Name, s.Upload("uploads/doomed.csv", harness.Payouts(1, 1))))
+	stop := func(epoch int) {
+		_, err := s.SFN().StopExecution(s.t.Context(), &sfn.StopExecutionInput{ExecutionArn: new(access.ARN("states", fmt.Sprintf("execution:%s:plan-%s-%d", s.Name, submission, epoch)))})
+		harness.Must(s.t, err)
+	}
+	planning.Await(1)
+	stop(1)
+	planning.Await(2)
+	planning.Open()
+	sending.Await(1)
+	batch := s.Await(submission, "it is a batch", func(r report.Report) bool { return r.Status == report.Running }).Batch
+	stop(2)
+	s.saw("monitor", "StartExecution", batch+"-2")
+	sending.Open()
+	s.settled(batch, report.Succeeded)
+
+	// No execution is left to announce this cancel, so the monitor does.
+	trial := s.submitted(sink.Job(), harness.Payouts(2, 4), "--limit", "1")
+	s.settled(trial, report.Paused)
+	reviewer.Run("pause", trial).Exits(0)
+	s.saw("reconcile", "PutEvents")
+	reviewer.Run("cancel", trial).Exits(0)
+	s.announced(trial, "cancelled")
+	s.saw("monitor", "PutEvents")
+}
+
+// S3 answers one caller's reads of one batch's snapshot as it would had that been deleted.
+func (s tapped) snapshotsAreLost() {
+	scenes := map[string]func(tapped){}
+	for _, who := range []string{"admit", "worker", "retry", "reconcile"} {
+		scenes[who] = func(s tapped) {
+			sink := harness.NewSink(s.t, func(harness.Call) harness.Reply {
+				return harness.Reply{Status: map[bool]int{true: http.StatusBadGateway}[who == "retry"]}
+			})
+			var snapshot atomic.Value
+			var losers sync.Map
+			losers.Store(who, true)
+			defer s.tap.Intercept(func(c access.Call, w http.ResponseWriter) bool {
+				if c.Method == http.MethodPut && strings.Contains(c.Body, "lost-by-"+who) && c.Caller == "plan" {
+					snapshot.Store(strings.Split(c.URL.Path, "/")[3])
+				}
+				id, known := snapshot.Load().(string)
+				_, loses := losers.Load(c.Caller)
+				if !known || !loses || c.Method != http.MethodGet || !strings.Contains(c.URL.Path, "/snapshots/"+id) {
+					return false
+				}
+				w.WriteHeader(http.StatusNotFound)
+				return true
+			})()
+			batch := s.submitted(sink.Job("retry: {base: 10ms}"), "id,note\n1,lost-by-"+who+"\n")
+			s.settled(batch, report.Mismatch)
+			s.announced(batch, "mismatch")
+			if who == "admit" {
+				for _, person := range []string{"reader", "submitter", "reviewer"} {
+					losers.Store(person, true)
+					s.as(person).Run("results", batch).Exits(1).Says("missing or altered")
+				}
+			}
+		}
+	}
+	s.together(scenes)
+}
