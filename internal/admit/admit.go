@@ -182,6 +182,7 @@ func choose(ctx context.Context, env *deps.Env, v *survey.View, size int, until 
 // save writes the batch and its progress, in one transaction with the records of
 // the partitions that it admits. The batch's version carries the epoch check.
 func save(ctx context.Context, env *deps.Env, v *survey.View, fresh []*batch.Partition) error {
+	v.Progress.Usage.WriteUnits += ledger.TransactionUnits(append(ledger.Records(fresh), v.Batch, v.Progress)...)
 	if len(fresh) == 0 {
 		return env.Ledger.Save(ctx, v.Batch, v.Progress)
 	}

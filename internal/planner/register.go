@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/lifecycle"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/snapshot"
@@ -101,7 +102,10 @@ func (p *planning) create(ctx context.Context, b *batch.Batch, runs *batch.JobRu
 	b.Note(s.Arrived, s.Who, "submitted", why)
 	s.Batch, s.Ended = b.ID, now
 	s.Usage.Add(p.meter.Take())
-	if err := env.Ledger.Save(ctx, s, b, &batch.Progress{Batch: b.ID, Usage: s.Usage}, &batch.Watch{ID: b.ID}); err != nil {
+	progress := &batch.Progress{Batch: b.ID, Usage: s.Usage}
+	records := []any{s, b, progress, &batch.Watch{ID: b.ID}}
+	progress.Usage.WriteUnits += ledger.TransactionUnits(records...)
+	if err := env.Ledger.Save(ctx, records...); err != nil {
 		return err
 	}
 	env.Log.InfoContext(ctx, "batch planned", "job", b.Job.Name, "batch", b.ID, "submission", s.ID, "items", b.Total.Count, "partitions", b.Shape.Partitions)

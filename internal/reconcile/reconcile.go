@@ -108,7 +108,9 @@ func (p *pass) save(ctx context.Context, more ...any) error {
 	p.used.Add(p.meter.Take())
 	v.Progress.Usage.Add(p.used)
 	v.Progress.Plot(p.env.Now(), v.Summary.Passed)
-	return p.env.Ledger.Save(ctx, append(more, v.Batch, v.Progress)...)
+	more = append(more, v.Batch, v.Progress)
+	v.Progress.Usage.WriteUnits += ledger.TransactionUnits(more...)
+	return p.env.Ledger.Save(ctx, more...)
 }
 
 // settle folds the partitions that can no longer change into the running sum.

@@ -22,6 +22,8 @@ type machine struct {
 	// ready is in order of when the items are due.
 	ready   []*gate.Load
 	effects []drive.Effect
+	// saving is set from the first save on.
+	saving bool
 }
 
 // The machine's events, beside gate.Polled.
@@ -156,6 +158,11 @@ func (m *machine) save(l *gate.Load, reply []byte) {
 	it := &l.Item
 	m.gate.Count(it)
 	it.Usage.Add(m.gate.Meter.Take())
+	if !m.saving {
+		// The share goes back after the last save, so the reads for that are booked in advance.
+		m.saving = true
+		it.Usage.Add(usage.Usage{ReadUnits: int64(2 + len(m.gate.Batch.Job.Budgets.Downstreams))})
+	}
 	m.effects = append(m.effects, func(ctx context.Context) any {
 		if len(reply) > 0 {
 			it.Reply = snapshot.ReplyKey(it)

@@ -71,7 +71,7 @@ func (m *machine) commit(now time.Time, last bool) time.Time {
 	c.Usage, m.durations, m.reported = m.gate.Meter.Take(), usage.Durations{}, finished
 	if last && len(receipts.Items) == m.prefix {
 		c.Finished = m.part.Next + int64(m.prefix)
-		c.Usage.Add(lastWrite)
+		c.Usage.Add(usage.Usage{WriteUnits: lastWriteUnits, S3Writes: int64(min(1, m.prefix))})
 	} else {
 		c.Lease = lease
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/sluice/sluice/internal/lifecycle"
 	"github.com/sluice/sluice/internal/snapshot"
 	"github.com/sluice/sluice/internal/telemetry"
-	"github.com/sluice/sluice/internal/usage"
 	"github.com/sluice/sluice/internal/workflow"
 )
 
@@ -132,5 +131,5 @@ func windowOf(j job.Job) int64 {
 	return int64(window)
 }
 
-// lastWrite is about what the final checkpoint uses, which it must book in advance.
-var lastWrite = usage.Usage{WriteUnits: 2, S3Writes: 1}
+// lastWriteUnits is about what the final checkpoint uses, which it must book in advance.
+const lastWriteUnits = 2
