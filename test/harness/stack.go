@@ -79,7 +79,7 @@ func Shared(tb testing.TB) *Stack {
 }
 
 // For returns the stack as a subtest sees it.
-func (s *Stack) For(t testing.TB) *Stack { return s.use(t) }
+func (s *Stack) For(tb testing.TB) *Stack { return s.use(tb) }
 
 // use binds a copy of the stack to a test, whose failure shows the functions' complaints.
 func (s Stack) use(tb testing.TB) *Stack {
