@@ -334,22 +334,11 @@ Resources:
     Properties:
       AlarmName: !Sub "${AWS::StackName}-error-rate"
       AlarmDescription: A tenth or more of the calls to sinks are failing. See docs/operations.md#errorratealarm.
-      Metrics:
-        - Id: percent
-          Label: Failed calls, percent
-          Expression: IF(calls >= 10, 100 * FILL(errors, 0) / calls, 0)
-        - Id: errors
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: Sluice, MetricName: SinkErrors, Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]}
-            Stat: Sum
-            Period: 60
-        - Id: calls
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: Sluice, MetricName: SinkCalls, Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]}
-            Stat: Sum
-            Period: 60
+      Namespace: Sluice
+      MetricName: SinkErrorRate
+      Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
+      Statistic: Average
+      Period: 60
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 10
       EvaluationPeriods: 5
@@ -494,10 +483,8 @@ Resources:
             ["Sluice", "SinkThrottles", "Stack", "${AWS::StackName}"],
             ["Sluice", "Retries", "Stack", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Error and poison rates", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-            [{"expression": "100 * FILL(errors, 0) / calls", "label": "Failed calls, percent"}],
+            ["Sluice", "SinkErrorRate", "Stack", "${AWS::StackName}", {"stat": "Average", "label": "Failed calls, percent"}],
             [{"expression": "100 * FILL(poisoned, 0) / (FILL(poisoned, 0) + FILL(delivered, 0))", "label": "Poison items, percent"}],
-            ["Sluice", "SinkErrors", "Stack", "${AWS::StackName}", {"id": "errors", "visible": false}],
-            ["Sluice", "SinkCalls", "Stack", "${AWS::StackName}", {"id": "calls", "visible": false}],
             ["Sluice", "ItemsPoisoned", "Stack", "${AWS::StackName}", {"id": "poisoned", "visible": false}],
             ["Sluice", "ItemsDelivered", "Stack", "${AWS::StackName}", {"id": "delivered", "visible": false}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Call duration", "region": "${AWS::Region}", "period": 60, "stat": "p50", "metrics": [

@@ -85,10 +85,13 @@ func (g *Gate) measure(r Reply, load, answer retry.Class) {
 	if g.Retry {
 		g.Metrics.Add(telemetry.Retries, 1)
 	}
+	percent := 0.0 // the mean over calls is the rate, so its alarm needs no arithmetic
 	switch {
 	case load == retry.Throttled:
 		g.Metrics.Add(telemetry.SinkThrottles, 1)
 	case answer == retry.Transient || answer == retry.Unauthorized:
 		g.Metrics.Add(telemetry.SinkErrors, 1)
+		percent = 100
 	}
+	g.Metrics.Observe(telemetry.SinkErrorRate, percent)
 }

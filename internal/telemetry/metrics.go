@@ -34,6 +34,7 @@ var (
 
 	SinkCalls     = Metric{"SinkCalls", "Count"}
 	SinkErrors    = Metric{"SinkErrors", "Count"}
+	SinkErrorRate = Metric{"SinkErrorRate", "Percent"}
 	SinkThrottles = Metric{"SinkThrottles", "Count"}
 	Retries       = Metric{"Retries", "Count"}
 	CallSeconds   = Metric{"CallSeconds", "Seconds"}

@@ -72,9 +72,10 @@ func (s tapped) executionsDie() {
 	trial := s.submitted(sink.Job(), harness.Payouts(2, 4), "--limit", "1")
 	s.settled(trial, report.Paused)
 	reviewer.Run("pause", trial).Exits(0)
-	s.saw("reconcile", "PutEvents")
+	s.announced(trial, "paused")
 	reviewer.Run("cancel", trial).Exits(0)
 	s.announced(trial, "cancelled")
+	s.saw("monitor", http.MethodPut, "/reports/")
 	s.saw("monitor", "PutEvents")
 }
 

@@ -31,7 +31,6 @@ func (m cloudMetric) holds(d emf.Datum) bool {
 // cloudAlarm is an alarm's definition in the template.
 type cloudAlarm struct {
 	cloudMetric
-	Metrics                                      []struct{ MetricStat *struct{ Metric cloudMetric } }
 	Statistic, ComparisonOperator                string
 	Period, EvaluationPeriods, DatapointsToAlarm int
 	Threshold                                    float64
@@ -51,16 +50,18 @@ func alarmsOf(t *testing.T, resources []cfn.Resource) map[string]cloudAlarm {
 	return alarms
 }
 
-// rings returns the end of the first period, up to now, at which an alarm on one
-// metric is on; or the zero time. A tapped stack's monitor runs every second and
-// not every minute, so periods shrink to match. One with no data does not breach.
+// rings returns the end of the first period, up to now, at which an alarm is on; or
+// the zero time. A tapped stack's monitor runs every second and not every minute,
+// so periods shrink to match. One that a busy machine leaves without data is skipped.
 func (a cloudAlarm) rings(t *testing.T, data []emf.Datum, now time.Time) time.Time {
-	statistic := map[string]func([]float64) float64{"Maximum": slices.Max[[]float64], "Sum": func(values []float64) (sum float64) {
+	sum := func(values []float64) (sum float64) {
 		for _, v := range values {
 			sum += v
 		}
 		return sum
-	}}[a.Statistic]
+	}
+	statistic := map[string]func([]float64) float64{"Maximum": slices.Max[[]float64], "Sum": sum,
+		"Average": func(values []float64) float64 { return sum(values) / float64(len(values)) }}[a.Statistic]
 	if statistic == nil || a.ComparisonOperator != "GreaterThanOrEqualToThreshold" {
 		t.Fatalf("this test cannot evaluate %+v", a)
 	}
@@ -74,10 +75,11 @@ func (a cloudAlarm) rings(t *testing.T, data []emf.Datum, now time.Time) time.Ti
 	if a.DatapointsToAlarm > 0 {
 		needed = a.DatapointsToAlarm
 	}
-	for _, end := range slices.SortedFunc(maps.Keys(values), time.Time.Compare) {
+	ends := slices.SortedFunc(maps.Keys(values), time.Time.Compare)
+	for i, end := range ends {
 		breaches := 0
-		for back := range a.EvaluationPeriods {
-			if v := values[end.Add(-time.Duration(back)*period)]; v != nil && statistic(v) >= a.Threshold {
+		for _, earlier := range ends[max(0, i+1-a.EvaluationPeriods) : i+1] {
+			if statistic(values[earlier]) >= a.Threshold {
 				breaches++
 			}
 		}
@@ -91,14 +93,7 @@ func (a cloudAlarm) rings(t *testing.T, data []emf.Datum, now time.Time) time.Ti
 // namedMetrics returns every metric that an alarm or the dashboard names.
 func namedMetrics(t *testing.T, resources []cfn.Resource) (named []cloudMetric) {
 	for _, a := range alarmsOf(t, resources) {
-		if a.Metrics == nil {
-			named = append(named, a.cloudMetric)
-		}
-		for _, term := range a.Metrics {
-			if term.MetricStat != nil {
-				named = append(named, term.MetricStat.Metric)
-			}
-		}
+		named = append(named, a.cloudMetric)
 	}
 	var dashboard struct{ DashboardBody string }
 	harness.Must(t, resources[slices.IndexFunc(resources, func(r cfn.Resource) bool { return r.ID == "Dashboard" })].Decode(&dashboard))

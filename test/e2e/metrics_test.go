@@ -42,7 +42,9 @@ func TestMetrics(t *testing.T) {
 	restore := s.tap.Fail(http.StatusNotFound, func(c access.Call) bool { return c.Caller == "worker" && c.Service == "s3" })
 	s.Run("run", sink.Job(), harness.File(t, "rows.csv", harness.Payouts(3, 4))).Exits(3)
 	restore()
-	for _, id := range raised {
+	failing := harness.NewSink(t, func(harness.Call) harness.Reply { return harness.Reply{Status: http.StatusRequestTimeout} })
+	s.Run("run", "--detach", failing.Job("retry: {attempts: 100, max_delay: 1s}"), payouts(t, 1)).Exits(0)
+	for _, id := range append(raised, "ErrorRateAlarm") {
 		harness.Eventually(t, id+" rings", func() bool { return rings(id) })
 	}
 
@@ -101,7 +103,7 @@ func (s tapped) sumsMatchTheSink() {
 	for name, want := range map[string]int{
 		"SinkCalls": sink.Count(), "ItemsDelivered": len(sink.Applied()), "SinkErrors": byStatus[http.StatusRequestTimeout],
 		"SinkThrottles": byStatus[http.StatusTooManyRequests], "ItemsPoisoned": byStatus[http.StatusUnprocessableEntity],
-		"ItemsDuplicate": 10, "Arrivals": 2, "ItemsArrived": 320, "BatchesCompleted": 1,
+		"SinkErrorRate": 100 * byStatus[http.StatusRequestTimeout], "ItemsDuplicate": 10, "Arrivals": 2, "ItemsArrived": 320, "BatchesCompleted": 1,
 	} {
 		if got := emf.Sum(data, name); got != float64(want) || want == 0 {
 			s.t.Errorf("%s adds up to %v, and should to %d", name, got, want)
@@ -122,7 +124,8 @@ func (s tapped) sumsMatchTheSink() {
 		}
 	}
 	// The queue also takes what a worker leaves unsent at the end of a round.
-	if retries, durations := int(emf.Sum(data, "Retries")), len(emf.Values(data, "CallSeconds")); retries != fromQueue || retries < afterAnError || durations != sink.Count() {
+	if retries, durations := int(emf.Sum(data, "Retries")), len(emf.Values(data, "CallSeconds")); retries != fromQueue || retries < afterAnError || durations != sink.Count() ||
+		len(emf.Values(data, "SinkErrorRate")) != durations {
 		s.t.Errorf("%d retries and %d durations, for %d calls of which %d were from the queue and %d followed an error", retries, durations, sink.Count(), fromQueue, afterAnError)
 	}
 	for _, c := range sink.Calls() {
