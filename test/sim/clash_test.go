@@ -154,15 +154,16 @@ func TestBatchesThatSupersedeEachOthersItemsComeToRest(t *testing.T) {
 }
 
 func TestPoisonFoundBeforeAnyCallPausesTheBatch(t *testing.T) {
-	s := newStack(t, byID+"budgets: {poison: 1, downstreams: [{name: api, rate: 1/s}]}")
-	s.run("a", "b", "c")
-	ref := s.run("x", "y", "a changed", "b changed", "c changed")
+	s := newStack(t, byID+"budgets: {poison: 1}")
+	// The rows with a cell too many are poison before the first has claimed its id.
+	ref := s.start("a", "b", "c", "d", "e,extra", "f,extra")
+	s.Settle(time.Minute)
 	if r := s.Report(ref); r.Status != report.Paused || r.Cause != report.CausePoison {
 		t.Fatalf("%+v", r)
 	}
 	s.Resume(ref, nil)
 	s.settle()
-	s.want(ref, report.NeedsReview, "delivered", "delivered", "conflict", "conflict", "conflict")
+	s.want(ref, report.NeedsReview, "delivered", "delivered", "delivered", "delivered", "malformed", "malformed")
 }
 
 func TestACorrectedFileSendsOnlyWhatIsNew(t *testing.T) {

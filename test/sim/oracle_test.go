@@ -51,8 +51,8 @@ type entry struct {
 	payee      *payee
 	state      string
 	record     *batch.Item
-	// acked is the arrival that was answered with success.
-	acked *Item
+	// acked is the arrival that was answered with success, and last the latest.
+	acked, last *Item
 }
 
 // payee is what must not be paid twice: an id or, without input.id, a row.
@@ -286,10 +286,11 @@ func (o *oracle) arrival(e *entry, it *Item) {
 	if p.arrivals = append(p.arrivals, it); it.Applied {
 		p.paid = it
 	}
-	if e.acked != nil {
+	// A repeat that fails is retried like any call, and those attempts have their own bound.
+	if e.acked != nil && e.acked == e.last {
 		o.repeated++
 	}
-	if it.Outcome.Class == OK.Class {
+	if e.last = it; it.Outcome.Class == OK.Class {
 		e.acked = it
 	}
 }
