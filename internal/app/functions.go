@@ -61,11 +61,12 @@ func Serve(name string) error {
 	}
 	// A soft limit: the collector works harder near it, where it would otherwise let garbage double the heap.
 	debug.SetMemoryLimit(max(int64(env.FunctionMB)<<20/2, 64<<20))
-	// With a few MB live, the collector would run dozens of times a second. Memory
-	// that is never touched counts towards its next run, but is not resident.
-	floor := make([]byte, 8<<20)
+	if name == "worker" {
+		// With a few MB live, the collector would run dozens of times a second. Memory
+		// that is never touched counts towards its next run, but is not resident.
+		defer runtime.KeepAlive(make([]byte, 8<<20))
+	}
 	lambda.Start(handler)
-	runtime.KeepAlive(floor)
 	return nil
 }
 
