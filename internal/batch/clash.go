@@ -177,6 +177,17 @@ func (id *ID) Supersede(now time.Time, o Owner, heir ID) *Item {
 	return old
 }
 
+// Forget hands the id to heir as if it were new. The key is new too, or a sink
+// that still knew the old one would answer for it and apply nothing.
+func (id *ID) Forget(o Owner, heir ID) {
+	used := id.Generation
+	if o.Item != nil {
+		used = max(used, o.Item.Generation)
+	}
+	heir.Version, heir.Generation = id.Version, max(heir.Generation, used+1)
+	*id = heir
+}
+
 // Settle applies a verdict other than RevokeFirst, given the id record as it now stands.
 func (it *Item) Settle(now time.Time, v Verdict, id *ID, c Claim) {
 	owner := id.Owner

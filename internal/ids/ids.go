@@ -87,8 +87,7 @@ func (r *Resolver) settle(ctx context.Context, it *batch.Item, id *batch.ID, min
 			err = ledger.ErrConflict // to look again
 		}
 	case batch.Forgotten:
-		mine.Version, mine.Generation = id.Version, max(mine.Generation, id.Generation)
-		*id = mine
+		id.Forget(owner, mine)
 		err = l.Save(ctx, id)
 	case batch.TakeOver:
 		records := []any{id}
