@@ -46,15 +46,14 @@ func Serve(name string) error {
 	if err != nil {
 		return err
 	}
-	cfg = steady(cfg)
-	env, _, err := newEnv(cfg, os.Getenv)
+	env, _, err := newEnv(steady(impatient(cfg)), os.Getenv)
 	if err != nil {
 		return err
 	}
 	env.Log = slog.New(slog.NewJSONHandler(os.Stdout, nil)).With("function", name)
 	env.Metrics = telemetry.New(os.Stdout, env.Stack)
 	env.FunctionMB = lambdacontext.MemoryLimitInMB
-	env.OpenSink = sinkCache(cfg)
+	env.OpenSink = sinkCache(steady(cfg))
 	handler, known := handlers(env)[name]
 	if !known {
 		return fmt.Errorf("there is no function %q", name)

@@ -3,6 +3,7 @@ package app
 import (
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -18,6 +19,16 @@ func steady(cfg aws.Config) aws.Config {
 		cfg.HTTPClient = awshttp.NewBuildableClient()
 	}
 	cfg.HTTPClient = plainBodies{cfg.HTTPClient}
+	return cfg
+}
+
+// impatient returns cfg with a client that gives up on a request that AWS has not
+// begun to answer, so that it is tried again. One hung worker holds up a whole round.
+// Sinks have timeouts of their own.
+func impatient(cfg aws.Config) aws.Config {
+	if client, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok {
+		cfg.HTTPClient = client.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = 10 * time.Second })
+	}
 	return cfg
 }
 

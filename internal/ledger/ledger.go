@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	writeTries  = 7
-	updateTries = 20
+	// writePatience rides out throttling or a blip. To give up on a checkpoint is
+	// to forget items that the sink has acknowledged.
+	writePatience = 20 * time.Second
+	updateTries   = 20
 )
 
 // Ledger reads and writes the records of packages batch and capacity, which
@@ -135,7 +137,7 @@ func encode(record any, token string) (Write, error) {
 // write repeats the same writes until it knows their fate. A repeat of a write
 // whose reply was lost fails its own condition, and is recognised by its token.
 func (l *Ledger) write(ctx context.Context, writes []Write, token string) error {
-	for try := 0; ; try++ {
+	for try, began := 0, l.rt.Now(); ; try++ {
 		err := l.store.Write(ctx, writes)
 		if errors.Is(err, ErrConflict) && try > 0 {
 			err = l.landed(ctx, writes, token)
@@ -143,7 +145,7 @@ func (l *Ledger) write(ctx context.Context, writes []Write, token string) error 
 		if err == nil || errors.Is(err, ErrConflict) {
 			return err
 		}
-		if try == writeTries-1 || l.Backoff(ctx, try) != nil {
+		if errors.Is(err, ErrRefused) || l.rt.Now().Sub(began) > writePatience || l.Backoff(ctx, try) != nil {
 			return fmt.Errorf("write the ledger: %w", err)
 		}
 	}

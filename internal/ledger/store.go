@@ -17,6 +17,8 @@ const MaxWrites = 100
 var (
 	// ErrConflict reports that a record is not at the version it was read at. Nothing was written.
 	ErrConflict = errors.New("ledger: the record has changed")
+	// ErrRefused marks a failed write that it is no use repeating, such as one that is not permitted.
+	ErrRefused = errors.New("the table refused it")
 	// ErrCorrupt reports a record that Sluice did not write as it stands.
 	ErrCorrupt = errors.New("ledger: unreadable record")
 )

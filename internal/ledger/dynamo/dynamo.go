@@ -5,12 +5,14 @@ package dynamo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go"
 
 	"github.com/sluice/sluice/internal/drive"
 	"github.com/sluice/sluice/internal/ledger"
@@ -152,6 +154,17 @@ func (s *Store) Write(ctx context.Context, writes []ledger.Write) error {
 	if failed := new(types.ConditionalCheckFailedException); errors.As(err, &failed) {
 		return ledger.ErrConflict
 	}
+	return refusal(err)
+}
+
+// refusal marks the errors that come of the request or the caller, and not of the moment.
+func refusal(err error) error {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		switch api.ErrorCode() {
+		case "AccessDeniedException", "UnrecognizedClientException", "ExpiredTokenException", "ValidationException", "ResourceNotFoundException":
+			return fmt.Errorf("%w: %w", ledger.ErrRefused, err)
+		}
+	}
 	return err
 }
 
@@ -175,7 +188,7 @@ func (s *Store) transact(ctx context.Context, writes []ledger.Write) error {
 			}
 		}
 	}
-	return err
+	return refusal(err)
 }
 
 // Delete implements ledger.Store.

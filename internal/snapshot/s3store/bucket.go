@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -17,6 +18,9 @@ import (
 	"github.com/sluice/sluice/internal/snapshot"
 	"github.com/sluice/sluice/internal/usage"
 )
+
+// readTimeout ends a read whose body has stalled.
+const readTimeout = 2 * time.Minute
 
 // Store implements snapshot.Objects on one bucket, and reads inputs from any.
 type Store struct {
@@ -51,6 +55,8 @@ func (s *Store) Put(ctx context.Context, key string, data []byte) error {
 // Get implements snapshot.Objects.
 func (s *Store) Get(ctx context.Context, key string, span batch.Span) ([]byte, error) {
 	usage.Count(ctx, usage.Usage{S3Reads: 1})
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	in := &s3.GetObjectInput{Bucket: &s.bucket, Key: &key}
 	if span.Length > 0 {
 		in.Range = aws.String(fmt.Sprintf("bytes=%d-%d", span.Offset, span.Offset+span.Length-1))
