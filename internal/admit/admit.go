@@ -77,7 +77,7 @@ func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Curso
 	size := min(max(3*concurrency, 2*c.Finished+concurrency), workflow.MaxTasks)
 	if breaker := &v.Gauge.Breaker; breaker.Open() {
 		b.Cause, b.Reason = report.CauseOutage, "the sink is failing; probing it, and spending no attempts"
-		if breaker.Down(now) > gate.LongOutage {
+		if gate.Stuck(now, breaker) {
 			size = 1
 		}
 	}
@@ -143,7 +143,7 @@ func backpressure(v *survey.View, o capacity.Outlook, now time.Time) time.Durati
 		b.Cause, b.Reason = o.Cause, fmt.Sprintf("waiting for %s: %s until %s", o.Downstream, what, o.Ready.UTC().Format(time.RFC3339))
 		return wait
 	}
-	if n := v.Summary.Retrying.Count; n >= b.Job.Budgets.RetryQueue && v.Summary.Passed < b.Total.Count {
+	if n := v.Summary.Retrying.Count; n >= b.Job.Budgets.RetryQueue && v.Summary.Passed < b.Total.Count && !gate.Stuck(now, &v.Gauge.Breaker) {
 		b.Cause, b.Reason = report.CauseRetryQueue, fmt.Sprintf("waiting for the retry queue: %d items fill budgets.retry_queue", n)
 		return time.Second
 	}

@@ -101,26 +101,40 @@ func (s *Summary) Add(p *Partition, items []*Item) {
 	s.Usage.Add(p.Usage)
 	s.Durations.Merge(p.Durations)
 	for _, it := range items {
-		s.Usage.Add(it.Usage)
-		s.Durations.Merge(it.Durations)
-		switch it.State {
-		case Delivered:
-			s.Delivered.Put(it.Mark)
-		case Duplicate:
-			s.Duplicate.Put(it.Mark)
-		case InQueue:
-			s.Retrying.Put(it.Mark)
-		case Discarded:
-			s.Discarded.Put(it.Mark)
-		case Poison:
-			s.Poison.Put(it.Mark)
-			if s.PoisonByClass == nil {
-				s.PoisonByClass = map[string]int64{}
-			}
-			s.PoisonByClass[string(it.Class)]++
-		case Waiting:
-		}
+		s.AddItem(it)
 	}
+}
+
+// AddItem adds one item record.
+func (s *Summary) AddItem(it *Item) {
+	s.Usage.Add(it.Usage)
+	s.Durations.Merge(it.Durations)
+	switch it.State {
+	case Delivered:
+		s.Delivered.Put(it.Mark)
+	case Duplicate:
+		s.Duplicate.Put(it.Mark)
+	case InQueue:
+		s.Retrying.Put(it.Mark)
+	case Discarded:
+		s.Discarded.Put(it.Mark)
+	case Poison:
+		s.Poison.Put(it.Mark)
+		if s.PoisonByClass == nil {
+			s.PoisonByClass = map[string]int64{}
+		}
+		s.PoisonByClass[string(it.Class)]++
+	case Waiting:
+	}
+}
+
+// AddClosed adds a sum of item records that are all closed.
+func (s *Summary) AddClosed(closed Summary) {
+	s.Delivered.Add(closed.Delivered)
+	s.Duplicate.Add(closed.Duplicate)
+	s.Discarded.Add(closed.Discarded)
+	s.Usage.Add(closed.Usage)
+	s.Durations.Merge(closed.Durations)
 }
 
 // Pending returns what is left of total.

@@ -8,9 +8,9 @@ import (
 	"github.com/sluice/sluice/internal/retry"
 )
 
-// breakerFailures is how many first attempts must fail in a row. Fewer cannot be
+// BreakerFailures is how many first attempts must fail in a row. Fewer cannot be
 // told from a few bad items, which must run out of attempts and become poison.
-const breakerFailures = 5
+const BreakerFailures = 5
 
 // Breaker tells an outage from bad items. Each worker keeps its own, and Merge
 // combines them in any order and any number of times.
@@ -96,11 +96,11 @@ func (b *Breaker) Merge(now time.Time, other Breaker) {
 	}
 	slices.SortFunc(all, order)
 	all = slices.CompactFunc(all, func(x, y Failure) bool { return order(x, y) == 0 })
-	b.Failures = all[max(0, len(all)-breakerFailures):]
+	b.Failures = all[max(0, len(all)-BreakerFailures):]
 
 	mine := b.Opened
 	b.Opened = time.Time{}
-	if len(b.Failures) < breakerFailures && !slices.ContainsFunc(b.Failures, func(f Failure) bool { return f.Unreachable }) {
+	if len(b.Failures) < BreakerFailures && !slices.ContainsFunc(b.Failures, func(f Failure) bool { return f.Unreachable }) {
 		return
 	}
 	b.Opened = now

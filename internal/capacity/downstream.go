@@ -169,9 +169,18 @@ func Look(now time.Time, j job.Job, records []*Downstream) Outlook {
 // call ahead of its pace, so this also keeps that excess to 4% of a second's calls.
 const workerRate = 25
 
+// Workers contend to write the downstream's record, at a cost that grows with the
+// square of their number. So each beyond the first few must have this much to do.
+const (
+	fewWorkers = 8
+	busyRate   = 500
+	busySlots  = 16
+)
+
 // Concurrency is the Map's MaxConcurrency: no more workers than can be kept busy, and never 0.
 func (o Outlook) Concurrency(workers int) int {
-	return max(1, min(workers, o.Slots, int(math.Ceil(o.Rate/workerRate))))
+	busy := min(o.Slots/busySlots, int(o.Rate/busyRate))
+	return max(1, min(workers, o.Slots, fewWorkers+busy, int(math.Ceil(o.Rate/workerRate))))
 }
 
 func seconds(s float64) time.Duration {

@@ -16,6 +16,9 @@ const (
 	assumedHeadroom    = 0.2
 )
 
+// checkpointSeconds is about what the two writes of a checkpoint take.
+const checkpointSeconds = 0.05
+
 // Run is what one completed batch showed.
 type Run struct {
 	CallSeconds float64 `json:"call_seconds"`
@@ -138,6 +141,11 @@ func (w Work) bounds(callSeconds, headroom, span float64) []bound {
 			add(max(quota/span, d.Quota.PerSecond()), "quota", quota, " in each period")
 		}
 	}
+	// A worker sends no further than its window, and then waits for a checkpoint.
+	window := float64(w.Job.CheckpointItems)
+	out = append(out, bound{float64(w.workers()) * window / (callSeconds + checkpointSeconds), "checkpoint_items", "checkpoint_items", func(times float64) string {
+		return fmt.Sprintf("raise checkpoint_items to %.0f", math.Ceil(window*times))
+	}})
 	slots := float64(w.workers() * w.Shape.CallsInMemory(w.Job))
 	return append(out, bound{slots / callSeconds * perCall, "memory_mb", "memory_mb", func(times float64) string {
 		need := w.Shape.MemoryMB(w.Job)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/capacity"
 	"github.com/sluice/sluice/internal/drive"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/retry"
@@ -55,7 +56,13 @@ func (g *Gate) Book(now time.Time, r Reply, items []*Load) bool {
 	}
 	load, answer := is(retry.Throttled), is(retry.Success, retry.Permanent)
 	g.pacer.End(r.Start, r.End, r.Outcomes[load], items[load].Tries.Throttled > 0)
-	g.breaker.Observe(now, r.Start, items[answer].Ordinal, items[answer].Tries.Attempts == 0 || g.breaker.Open(), r.Outcomes[answer])
+	witnesses := items[answer : answer+1]
+	if r.Outcomes[answer].Class == retry.Transient {
+		witnesses = items[:min(len(items), capacity.BreakerFailures)]
+	}
+	for _, it := range witnesses {
+		g.breaker.Observe(now, r.Start, it.Ordinal, !it.Tries.Sent || g.breaker.Open(), r.Outcomes[answer])
+	}
 	g.measure(r, r.Outcomes[load].Class, r.Outcomes[answer].Class)
 
 	for i, it := range items {

@@ -169,7 +169,7 @@ func (g *Gate) check(now time.Time) {
 	switch {
 	case cause != "":
 		g.Close(OverBudget)
-	case !g.Retry && g.Gauge.Retrying+g.untold.retrying >= g.Batch.Job.Budgets.RetryQueue:
+	case !g.Retry && g.Gauge.Retrying+g.untold.retrying >= g.Batch.Job.Budgets.RetryQueue && !Stuck(now, &g.breaker):
 		g.Close(Backpressure)
 	case !now.Before(g.Until):
 		g.Close(OutOfTime)
@@ -177,6 +177,10 @@ func (g *Gate) check(now time.Time) {
 		g.wait(now.Add(max(time.Second, g.breaker.ProbeInterval(now))), Outage)
 	}
 }
+
+// Stuck reports whether the breaker has been open for long. New items then probe
+// the sink even if the retry queue is full, since all that fill it may be bad.
+func Stuck(now time.Time, b *capacity.Breaker) bool { return b.Down(now) > LongOutage }
 
 // Expect closes the gate if the downstreams have nothing to give for a long while.
 func (g *Gate) Expect(now time.Time, o capacity.Outlook) {
@@ -191,15 +195,15 @@ func (g *Gate) wait(until time.Time, why string) {
 	}
 }
 
-// mustTell reports whether this invocation has used its even part of what is
-// left of a budget. It then waits until the others know, since each of them
-// may have done the same.
+// mustTell reports whether this invocation has used its part of what is left of
+// a budget. It then waits until the others know, since each of them may have done
+// the same. The part is a quarter of an even one, because what is left may be stale.
 func (g *Gate) mustTell() bool {
-	b, workers := g.Batch, int64(g.Batch.Job.Workers)
+	b, parts := g.Batch, 4*int64(g.Batch.Job.Workers)
 	budgets := b.Job.Budgets
-	return g.untold.retrying > 0 && g.Gauge.Retrying+g.untold.retrying*workers >= budgets.RetryQueue ||
-		g.untold.poison > 0 && g.Gauge.Poison-b.PoisonAccepted+g.untold.poison*workers > budgets.Poison.Of(b.Total.Count) ||
-		g.untoldCalls > 0 && budgets.CostUSD > 0 && g.Gauge.CostUSD+g.untoldUSD()*float64(workers) >= budgets.CostUSD
+	return g.untold.retrying > 0 && g.Gauge.Retrying+g.untold.retrying*parts >= budgets.RetryQueue ||
+		g.untold.poison > 0 && g.Gauge.Poison-b.PoisonAccepted+g.untold.poison*parts > budgets.Poison.Of(b.Total.Count) ||
+		g.untoldCalls > 0 && budgets.CostUSD > 0 && g.Gauge.CostUSD+g.untoldUSD()*float64(parts) >= budgets.CostUSD
 }
 
 // Count tells the gate what an item has become, for the budgets' sake.

@@ -24,6 +24,11 @@ func sweep(ctx context.Context, env *deps.Env) error {
 	if err := env.Ledger.Load(ctx, s); err != nil || !s.Wanted && began.Sub(s.Last) < sweepEvery {
 		return err
 	}
+	if s.Version == 0 {
+		// A new stack has nothing to clear, and a sweep hides messages from others for a moment.
+		s.Last = began
+		return saveSweep(ctx, env, s)
+	}
 	var kept []queue.Delivery
 	var err error
 	more, deleted := true, 0
@@ -45,8 +50,12 @@ func sweep(ctx context.Context, env *deps.Env) error {
 	if err := errors.Join(err, env.DeadLetters.Return(ctx, kept)); err != nil {
 		return err
 	}
-	// A conflict means that more has been reviewed since, and another sweep is wanted.
 	s.Last, s.Wanted = began, more && deleted > 0
+	return saveSweep(ctx, env, s)
+}
+
+// saveSweep ignores a conflict, which means that more has been reviewed and another sweep is wanted.
+func saveSweep(ctx context.Context, env *deps.Env, s *batch.Sweep) error {
 	if err := env.Ledger.Save(ctx, s); !errors.Is(err, ledger.ErrConflict) {
 		return err
 	}

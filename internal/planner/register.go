@@ -30,7 +30,7 @@ func (p *planning) register(ctx context.Context) error {
 		return &submit.RefusalError{Cause: report.CauseJobChanged, Reason: fmt.Sprintf("these bytes are already batch %s, whose job has a different input or sink section. "+
 			"To go on with that batch under a changed sink, use `sluice resume --job`. To send the same bytes again as new work, submit with --rerun NAME", batch.Short(b.ID))}
 	}
-	old, err := p.superseded(ctx, b.ID)
+	old, err := p.superseded(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (p *planning) register(ctx context.Context) error {
 }
 
 // superseded returns the id of the batch that the submission supersedes, or "".
-func (p *planning) superseded(ctx context.Context, own string) (string, error) {
+func (p *planning) superseded(ctx context.Context, own *batch.Batch) (string, error) {
 	s := p.sub
 	if s.Supersedes == "" {
 		return "", nil
@@ -65,8 +65,10 @@ func (p *planning) superseded(ctx context.Context, own string) (string, error) {
 	switch {
 	case len(found) != 1:
 		why = fmt.Sprintf("%d batches have that id", len(found))
-	case found[0].ID == own:
+	case found[0].ID == own.ID:
 		why = "that is the batch of these very bytes"
+	case own.Status == report.Cancelled:
+		why = fmt.Sprintf("these bytes are batch %s, which was cancelled; to send them again, add --rerun NAME", batch.Short(own.ID))
 	case found[0].Job.Name != s.Job.Name:
 		why = fmt.Sprintf("that batch is of job %q, and ids are known only within a job", found[0].Job.Name)
 	case len(s.Job.Input.ID) == 0 || !slices.Equal(found[0].Job.Input.ID, s.Job.Input.ID):

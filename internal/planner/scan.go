@@ -156,7 +156,7 @@ func (s *scanner) cut(r *input.Reader) (err error) {
 		}
 		size := len(b.Bytes())
 		full = size >= maxPartitionBytes || e.Count == limit || len(e.Amounts) > MaxCurrencies ||
-			weighed && e.Cost >= cost || !weighed && limit == 0 && size >= bytes && e.Count >= minItems
+			weighed && e.Cost >= cost || !weighed && limit == 0 && size >= bytes && e.Count >= minItems && e.Count%int64(s.job.Sink.ItemsPerCall()) == 0
 	}
 	if e.Count == 0 || errors.Is(err, errRead) {
 		return err

@@ -57,10 +57,17 @@ func (p *pass) failed() bool {
 		len(curve) > 0 && curve[len(curve)-1].Items == p.view.Summary.Passed
 }
 
-// pauseIfFailing bounds the rounds of workers that always die, each of which may
-// send its window again. It reports whether it paused the batch.
+// maxResends is how often one item's message may go unanswered: for about two hours, with the default lease.
+const maxResends = 10
+
+// pauseIfFailing bounds the rounds of workers that always die, each of which may send
+// its window again, and the messages to a queue that is broken. It reports whether it paused the batch.
 func (p *pass) pauseIfFailing() bool {
 	b := p.view.Batch
+	if slices.ContainsFunc(p.view.Items(), func(it *batch.Item) bool { return it.Resends > maxResends && it.Queued.After(b.Resumed) }) {
+		b.Stop(p.env.Now(), batch.Sluice, report.Paused, report.CauseFailing, "messages are not reaching the retry function; see the functions' logs")
+		return true
+	}
 	if !p.failed() {
 		return false
 	}

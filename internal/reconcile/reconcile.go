@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/deps"
 	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/lifecycle"
+	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/snapshot"
 	"github.com/sluice/sluice/internal/survey"
 	"github.com/sluice/sluice/internal/usage"
@@ -124,7 +125,7 @@ func (p *pass) settle() {
 		if part.Open() || lately {
 			v.Progress.Active = append(v.Progress.Active, part.Index)
 		} else {
-			v.Progress.Settled.Add(part.Partition, part.Items)
+			part.AddTo(&v.Progress.Settled)
 		}
 	}
 }
@@ -143,6 +144,13 @@ func (p *pass) carryOn(phase batch.Phase) {
 		}
 	}
 	wait := p.wait(now, moved > 0 || p.next.Finished > 0 && len(c.Tasks) > 0)
+	// Every lap is billed, so they grow rarer while nothing happens.
+	s := &v.Summary
+	if mark := s.Passed + s.Usage.SinkCalls + s.Duplicate.Count + s.Poison.Count + s.Discarded.Count; mark != c.Mark || c.Marked == 0 {
+		p.next.Mark, p.next.Marked = mark, now.Unix()
+	} else if wait > 0 && len(c.Tasks) == 0 && (b.Cause == "" || b.Cause == report.CauseRetryQueue) {
+		wait = max(wait, min(now.Sub(time.Unix(c.Marked, 0))/10, time.Minute))
+	}
 	if p.failed() {
 		// The waits make the allowance last half an hour, which rides out most trouble in AWS.
 		wait = max(wait, min(time.Second<<min(max(b.Restarts-1, 0), 6), time.Minute))

@@ -68,8 +68,10 @@ func (p *pass) tend(ctx context.Context) error {
 
 func (p *pass) nudge(ctx context.Context, resolver *ids.Resolver, it *batch.Item) error {
 	if it.State != batch.Waiting {
+		if it.Resends++; it.Queued.Before(p.view.Batch.Resumed) {
+			it.Resends = 0
+		}
 		it.Queued = p.env.Now()
-		it.Resends++
 		return nil
 	}
 	owns, err := resolver.Resolve(ctx, it, it.Claim)

@@ -137,9 +137,9 @@ type Partitions struct {
 type Capacity struct {
 	RequiredRate float64 `json:"required_rate"`
 	AllowedRate  float64 `json:"allowed_rate"`
-	// BoundBy is a downstream's name, or memory_mb or cost_usd.
+	// BoundBy is a downstream's name, or checkpoint_items, memory_mb or cost_usd.
 	BoundBy string `json:"bound_by"`
-	// Limit is the setting that binds: rate, in_flight, quota, memory_mb or cost_usd.
+	// Limit is the setting that binds: rate, in_flight, quota, checkpoint_items, memory_mb or cost_usd.
 	Limit    string `json:"limit"`
 	Feasible bool   `json:"feasible"`
 	// Advice says what would make an infeasible plan feasible.

@@ -142,10 +142,17 @@ func (m *machine) onCalled(now time.Time, ev called) {
 	}
 }
 
+// maxPostponement is how soon an item is looked at again, since a resume may raise the limit that holds it.
+const maxPostponement = 10 * time.Minute
+
 // postpone gives the items that were not tried a new time, at no cost to their attempts.
 func (m *machine) postpone(now time.Time) {
+	again := m.gate.Again
+	if limit := now.Add(maxPostponement); again.After(limit) {
+		again = limit
+	}
 	for _, l := range m.ready {
-		due := slices.MaxFunc([]time.Time{l.Due, m.gate.Again, now.Add(time.Second)}, time.Time.Compare)
+		due := slices.MaxFunc([]time.Time{l.Due, again, now.Add(time.Second)}, time.Time.Compare)
 		l.Become(now, batch.InQueue)
 		l.Due = due
 		m.save(l, nil)

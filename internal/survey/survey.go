@@ -21,7 +21,10 @@ import (
 // Part is a partition with its item records.
 type Part struct {
 	*batch.Partition
+	// Items are all of them, but in a View only those that are open.
 	Items []*batch.Item
+	// closed sums those that Items leaves out.
+	closed batch.Summary
 	// Fault says how the records contradict each other. Such a part is left out of all sums.
 	Fault string
 }
@@ -29,6 +32,25 @@ type Part struct {
 // Open reports whether anything in the part can still change.
 func (p Part) Open() bool {
 	return !p.Done() || slices.ContainsFunc(p.Items, func(it *batch.Item) bool { return it.State.Open() })
+}
+
+// AddTo adds the part to a sum.
+func (p Part) AddTo(s *batch.Summary) {
+	s.Add(p.Partition, p.Items)
+	s.AddClosed(p.closed)
+}
+
+// fold keeps only a sum of the closed items, of which one poison item can keep thousands in view.
+func (p *Part) fold() {
+	var open []*batch.Item
+	for _, it := range p.Items {
+		if it.State.Open() {
+			open = append(open, it)
+		} else {
+			p.closed.AddItem(it)
+		}
+	}
+	p.Items = open
 }
 
 // View is a batch with the partitions that can still change.
@@ -53,7 +75,7 @@ func Take(ctx context.Context, env *deps.Env, id string) (_ *View, err error) {
 	if err := env.Ledger.Load(ctx, append(ledger.Records(v.Downstreams), v.Progress, v.Gauge)...); err != nil {
 		return nil, err
 	}
-	if v.Parts, err = Read(ctx, env, v.Batch, v.Progress.Active); err != nil {
+	if v.Parts, err = read(ctx, env, v.Batch, v.Progress.Active, (*Part).fold); err != nil {
 		return nil, err
 	}
 	v.Sum()
@@ -65,7 +87,7 @@ func (v *View) Sum() {
 	v.Summary = v.Progress.Settled.Clone()
 	for _, p := range v.Parts {
 		if p.Fault == "" {
-			v.Summary.Add(p.Partition, p.Items)
+			p.AddTo(&v.Summary)
 		}
 	}
 }
@@ -90,7 +112,7 @@ func (v *View) Fault() string {
 	return ""
 }
 
-// Items returns the item records of all parts.
+// Items returns the open item records of all parts.
 func (v *View) Items() (items []*batch.Item) {
 	for _, p := range v.Parts {
 		items = append(items, p.Items...)
@@ -116,6 +138,10 @@ func (v *View) Draining(now time.Time) bool {
 // deferred is then there to be found, and a record beyond the checkpoint is of a
 // later one and is left out, so each item is counted exactly once.
 func Read(ctx context.Context, env *deps.Env, b *batch.Batch, indexes []int) ([]Part, error) {
+	return read(ctx, env, b, indexes, func(*Part) {})
+}
+
+func read(ctx context.Context, env *deps.Env, b *batch.Batch, indexes []int, then func(*Part)) ([]Part, error) {
 	parts, records := make([]Part, len(indexes)), make([]any, len(indexes))
 	for i, index := range indexes {
 		parts[i].Partition = &batch.Partition{Batch: b.ID, Index: index}
@@ -148,6 +174,7 @@ func Read(ctx context.Context, env *deps.Env, b *batch.Batch, indexes []int) ([]
 		items, err := env.Ledger.Items(ctx, b.ID, p.Index)
 		if err == nil {
 			p.take(items)
+			then(p)
 		}
 		return p.tolerate(err, b.ID, p.Index)
 	})

@@ -52,6 +52,10 @@ type Cursor struct {
 	// Finished is how many partitions the last round finished.
 	Finished int `json:"finished,omitempty"`
 
+	// Mark changes whenever anything happens to an item, and Marked is when it last did, in Unix seconds.
+	Mark   int64 `json:"mark,omitempty"`
+	Marked int64 `json:"marked,omitempty"`
+
 	// Events is the most that the execution's history can hold by now.
 	Events int `json:"events,omitempty"`
 	// Began is when the execution's first task ran, in Unix seconds.

@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/queue"
+	"github.com/sluice/sluice/internal/report"
+)
+
+func TestAForgottenIDIsAppliedByASinkThatStillKnowsItsOldKey(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	j := w.Job("input: {id: id, amount: amount, remember: 1h}")
+	w.Submit(j, "id,amount\na,1\n")
+	w.Run(2 * time.Hour)
+	w.Submit(j, "id,amount\na,500\n")
+	allApplied(t, w, 2)
+}
+
+func TestABlipInTheTableCostsNoLease(t *testing.T) {
+	t.Parallel()
+	const n = 2000
+	w := New(t, Config{})
+	w.Inject = func(r Request) Fault {
+		if w.Now() > 2*time.Second && w.Now() < 9*time.Second && r.Kind == "partition" {
+			return Fault{Mishap: Refuse}
+		}
+		return Fault{}
+	}
+	ref := w.Submit(w.Job("delivery: at-most-once"), CSV("a", n))
+	allApplied(t, w, n)
+	if takeovers := w.Report(ref).Usage.LeaseTakeovers; takeovers > 0 {
+		t.Errorf("%d takeovers", takeovers)
+	}
+}
+
+func failing(w *World, from, through int64) {
+	w.Sink.Script = func(_ *Call, it *Item) Answer {
+		if it.Record >= from && it.Record <= through {
+			return Answer{Outcome: Broken}
+		}
+		return Answer{}
+	}
+}
+
+func TestBadItemsThatFillTheRetryQueueDoNotStopTheRest(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	failing(w, 101, 130)
+	ref := w.Submit(w.Job("workers: 1\nbudgets: {retry_queue: 10, downstreams: [{name: api, in_flight: 4}]}\n"+quickRetries), CSV("a", 600))
+	w.Settle(time.Hour)
+	if r := w.Report(ref); r.Status != report.NeedsReview || r.Items.Delivered != 570 {
+		t.Errorf("the batch is %s (%s): %+v", r.Status, r.Cause, r.Items)
+	}
+}
+
+func TestOneResumeSettlesBadItemsAtTheEnd(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	failing(w, 171, 200)
+	ref := w.Submit(w.Job("retry: {attempts: 3, base: 200ms, max_outage: 1m}"), CSV("a", 200))
+	w.Settle(time.Hour)
+	w.Resume(ref, nil)
+	w.Settle(time.Hour)
+	if r := w.Report(ref); r.Status != report.NeedsReview || r.Items.Poison != 30 {
+		t.Errorf("the batch is %s (%s): %+v", r.Status, r.Cause, r.Items)
+	}
+}
+
+func TestAnOutagePoisonsNothingWhenCallsCarryManyItems(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	w.Sink.Script = func(c *Call, _ *Item) Answer {
+		if c.Start < 20*time.Second {
+			return Answer{Outcome: Unavailable}
+		}
+		return Answer{}
+	}
+	w.Submit(w.Job("sink: {lambda: {function: pay, items_per_call: 100}}\n"+quickRetries), CSV("a", 200))
+	allApplied(t, w, 200)
+}
+
+func TestDefaultPartitionsFillTheirCalls(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	w.Submit(w.Job("sink: {lambda: {function: pay, items_per_call: 400}}\ncheckpoint_items: 800"), CSV("a", 4000))
+	if allApplied(t, w, 4000); len(w.Sink.Calls) != 10 {
+		t.Errorf("%d calls, want 10", len(w.Sink.Calls))
+	}
+}
+
+func TestARaisedQuotaFreesTheRetriesToo(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	w.Sink.Script = func(_ *Call, it *Item) Answer {
+		if it.Record%10 == 0 && it.Earlier == 0 {
+			return Answer{Outcome: Unavailable}
+		}
+		return Answer{}
+	}
+	ref := w.Submit(w.Job("budgets: {downstreams: [{name: api, quota: 100/d}]}"), CSV("a", 200))
+	w.Run(time.Hour)
+	w.Resume(ref, new(w.Job("budgets: {downstreams: [{name: api, quota: 1000/d}]}")))
+	if w.Run(15 * time.Minute); w.Report(ref).Status != report.Succeeded {
+		t.Errorf("%+v", w.Report(ref).Items)
+	}
+}
+
+func TestWaitingForAnotherBatchIsCheap(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	w.Sink.Script = func(*Call, *Item) Answer { return throttle(2 * time.Hour) }
+	j := w.Job("input: {id: id}")
+	w.Submit(j, CSV("a", 1))
+	w.Run(time.Minute)
+	ref := w.SubmitRequest(batch.Request{Job: j, Rerun: "again"}, CSV("a", 1))
+	w.Run(time.Hour)
+	if r := w.Report(ref); r.Items.Pending != 1 || r.Partitions.Done != 1 || r.Usage.LambdaInvocations > 300 {
+		t.Errorf("%+v after %d invocations", r.Items, r.Usage.LambdaInvocations)
+	}
+}
+
+func TestACancelledBatchCannotSupersedeALiveOne(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	j := w.Job("input: {id: id}\nbudgets: {downstreams: [{name: api, rate: 10/s}]}")
+	first := w.Submit(j, CSV("a", 100))
+	w.Run(2 * time.Second)
+	w.Cancel(first)
+	second := w.Submit(j, CSV("a", 101))
+	w.Run(2 * time.Second)
+	back := w.SubmitRequest(batch.Request{Job: j, Supersedes: w.Report(second).Batch}, CSV("a", 100))
+	w.Settle(time.Hour)
+	if w.Report(back).Cause != report.CauseSupersedes || w.Report(second).Status != report.Succeeded {
+		t.Errorf("\n%s", w.describe())
+	}
+}
+
+func TestABrokenQueuePausesTheBatch(t *testing.T) {
+	t.Parallel()
+	w := New(t, Config{})
+	failing(w, 1, 1)
+	w.Retries.Copies = func(queue.Message) int { return 0 }
+	ref := w.Submit(w.Job(""), CSV("a", 10))
+	if w.Settle(3 * time.Hour); w.Report(ref).Cause != report.CauseFailing {
+		t.Fatalf("\n%s", w.describe())
+	}
+	w.Retries.Copies, w.Sink.Script = nil, nil
+	w.Resume(ref, nil)
+	allApplied(t, w, 10)
+}
