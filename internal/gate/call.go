@@ -80,7 +80,7 @@ func (g *Gate) Book(now time.Time, r Reply, items []*Load) bool {
 		case o.Class == retry.Unauthorized:
 			g.pause(report.CauseUnauthorized, fmt.Sprintf("the sink refused the job's credentials: unauthorized (%s)", o.Detail))
 		default:
-			g.pause(report.CauseThrottled, fmt.Sprintf("the sink has throttled item %d for longer than retry.max_elapsed", it.Ordinal))
+			g.pause(report.CauseThrottled, fmt.Sprintf("the sink has throttled item %d for longer than both retry.max_elapsed and retry.max_outage", it.Ordinal))
 		}
 	}
 	return true
