@@ -78,13 +78,17 @@ and headroom. The real sink, its token endpoint and its secrets are not touched.
 
 func (c *cli) drill(ctx context.Context, e embedded, o drill.Options) error {
 	c.console.Sayf("Drilling on an embedded stack against a stand-in. Nothing goes to the job's own sink.")
-	c.ephemeral, o.Show = true, c.progress()
+	o.Show = c.progress()
 	r, err := drill.Run(ctx, drill.Stack{Client: e.client, Workers: func() []int { return e.stack.Busy("worker") }}, o)
 	c.console.Show("")
 	if err != nil {
 		return err
 	}
-	if err := c.print(r, c.view().Report(r.Report)+"\n"+r.Text()); err != nil {
+	// Read on its own, the batch's report could be taken for that of a real run.
+	const caption = "DRILL: every call below went to a stand-in, and none to the job's sink.\n\n"
+	view := c.view()
+	view.Drill = true
+	if err := c.print(r, caption+view.Report(r.Report)+"\n"+r.Text()); err != nil {
 		return err
 	}
 	if r.StandIn.Lost > 0 {

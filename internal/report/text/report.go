@@ -63,6 +63,9 @@ func (s *sheet) history(entries []report.Entry) {
 }
 
 func (v View) next(r report.Report) []report.Step {
+	if v.Drill {
+		return nil
+	}
 	if !v.Ephemeral || r.Status.Complete() || r.Status == report.Rejected {
 		return r.Next()
 	}

@@ -22,6 +22,8 @@ type View struct {
 	// Ephemeral says that the ledger ends with this command, so that no
 	// suggested command may name the batch.
 	Ephemeral bool
+	// Drill says that the sink was a stand-in, so that there is nothing to do next.
+	Drill bool
 }
 
 // sheet collects lines.
