@@ -24,6 +24,8 @@ const (
 	plateau  = 0.95
 	recovery = 6.0
 	probe    = 0.0004
+	// The ceiling that a hard cut leaves, with the rate under this much of it, is a rough guess and is tested sooner.
+	rough = 0.8
 	// After this long with no cut the limit is lifted.
 	forget = 2 * time.Minute
 )
@@ -50,8 +52,10 @@ type Adaptive struct {
 // Feedback is what one holder has seen since it last reported.
 type Feedback struct {
 	// Accepted counts the calls that were not throttled, which took Seconds in all.
-	Accepted int
-	Seconds  float64
+	// The last of them began at AcceptedAt.
+	Accepted   int
+	Seconds    float64
+	AcceptedAt time.Time
 	// Refused counts throttled calls, the last of which began at RefusedAt.
 	Refused   int
 	RefusedAt time.Time
@@ -71,6 +75,9 @@ func (a *Adaptive) Rate(now time.Time) float64 {
 	t := max(0, since.Seconds())
 	if a.Searching {
 		return a.Base * math.Exp2(min(t, 20))
+	}
+	if a.Base < rough*a.Ceiling {
+		t *= 2
 	}
 	level, past := max(a.Base, plateau*a.Ceiling), t-recovery
 	if past < 0 {
@@ -93,7 +100,7 @@ func (a *Adaptive) Slots(now time.Time, l Limits) int {
 // learn takes feedback from a holder that has the given fraction of the downstream.
 func (a *Adaptive) learn(now time.Time, f Feedback, fraction float64, l Limits) {
 	if f.Accepted > 0 {
-		a.Untried = false
+		a.Untried = a.Untried && !f.AcceptedAt.After(a.CutAt)
 		weight := min(float64(f.Accepted)/50, 0.5)
 		if a.CallSeconds == 0 {
 			weight = 1
@@ -126,6 +133,9 @@ func (a *Adaptive) cut(now time.Time, pace float64, l Limits) {
 		}
 	case a.Searching || now.Sub(later(a.CutAt, a.HoldUntil)) < soon:
 		a.Base, a.Ceiling, a.Searching = hardCut*rate, round(gentleCut*rate), false
+	case rate < plateau*a.Ceiling:
+		// Refused before it was even back: the ceiling is still coming down.
+		a.Base, a.Ceiling = gentleCut*plateau*rate, round(plateau*rate)
 	default:
 		a.Base, a.Ceiling = gentleCut*rate, round(rate)
 	}

@@ -71,9 +71,9 @@ func groups(shares []Share) []group {
 	return out
 }
 
-// divide shares total among the groups by weight, and evenly within each.
+// divide shares total among the groups by weight, and within each by size, or evenly if sizes is nil.
 // Across and within, if not nil, adjust the two divisions.
-func divide(total float64, gs []group, wants []float64, across func([]float64) []float64, within func(group, []float64) []float64) []float64 {
+func divide(total float64, gs []group, wants, sizes []float64, across func([]float64) []float64, within func(group, []float64) []float64) []float64 {
 	weights, sums := make([]float64, len(gs)), make([]float64, len(gs))
 	for g, gr := range gs {
 		weights[g] = gr.weight
@@ -87,11 +87,13 @@ func divide(total float64, gs []group, wants []float64, across func([]float64) [
 	}
 	got := make([]float64, len(wants))
 	for g, gr := range gs {
-		ones, own := make([]float64, len(gr.members)), make([]float64, len(gr.members))
+		size, own := make([]float64, len(gr.members)), make([]float64, len(gr.members))
 		for k, i := range gr.members {
-			ones[k], own[k] = 1, wants[i]
+			if size[k], own[k] = 1, wants[i]; sizes != nil {
+				size[k] = max(sizes[i], 1)
+			}
 		}
-		parts := fill(perGroup[g], ones, own)
+		parts := fill(perGroup[g], size, own)
 		if within != nil {
 			parts = within(gr, parts)
 		}
@@ -133,11 +135,12 @@ func fairSlots(now time.Time, shares []Share, me, total int) []float64 {
 	for i, s := range shares {
 		wants[i], sum = float64(s.WantSlots), sum+s.WantSlots
 	}
-	return divide(float64(min(total, sum)), gs, wants, across, within)
+	return divide(float64(min(total, sum)), gs, wants, nil, across, within)
 }
 
 // fairRates returns every holder's part of the rate. A holder with no slot gets none.
-func fairRates(shares []Share, slots []float64, total float64) []float64 {
+// Where slots are scarce, a batch's rate is divided as its slots are.
+func fairRates(shares []Share, slots []float64, total float64, scarce bool) []float64 {
 	wants, sum := make([]float64, len(shares)), 0.0
 	for i, s := range shares {
 		if slots[i] > 0 {
@@ -154,5 +157,8 @@ func fairRates(shares []Share, slots []float64, total float64) []float64 {
 			wants[i] *= total / sum
 		}
 	}
-	return divide(total, groups(shares), wants, nil, nil)
+	if !scarce {
+		slots = nil
+	}
+	return divide(total, groups(shares), wants, slots, nil, nil)
 }

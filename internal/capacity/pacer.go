@@ -117,7 +117,7 @@ func (p *Pacer) End(began, ended time.Time, o retry.Outcome, again bool) {
 	p.busy--
 	if o.Class != retry.Throttled {
 		if o.Class != retry.Transient {
-			p.news.Accepted++
+			p.news.Accepted, p.news.AcceptedAt = p.news.Accepted+1, later(p.news.AcceptedAt, began)
 			p.news.Seconds += ended.Sub(began).Seconds()
 			p.period.accepted++
 		}

@@ -162,7 +162,7 @@ func (d *Downstream) offer(now time.Time, a Ask, g *Grant) part {
 	slots := min(mine.slots, max(maxSlots-othersSlots, min(d.Shares[me].Slots, a.KeepSlots)))
 	rate := maxRate
 	if maxRate < Unpaced {
-		mine.rate = fairRates(d.Shares, fair, maxRate)[me]
+		mine.rate = fairRates(d.Shares, fair, maxRate, maxSlots < l.InFlight)[me]
 		rate = min(mine.rate, max(maxRate-d.heldRate(a.Holder), min(d.Shares[me].Held, a.KeepRate)))
 		g.Saturation = max(g.Saturation, d.wanted(now, maxRate))
 	}
@@ -192,7 +192,7 @@ type Leftover struct {
 }
 
 // seatKept is how long a worker's place is kept for the next.
-const seatKept = 600 * time.Millisecond
+const seatKept = 300 * time.Millisecond
 
 // Release ends a holder's share. It has no call in flight.
 func Release(now time.Time, records []*Downstream, a Ask, left Leftover) {
@@ -205,11 +205,12 @@ func Release(now time.Time, records []*Downstream, a Ask, left Leftover) {
 			d.charge(a.Unmetered)
 		}
 		me := d.find(a.Holder)
-		if !left.Followed || old.Expires == 0 {
+		contended := slices.ContainsFunc(d.Shares, func(s Share) bool { return s.Batch != a.Batch })
+		if !left.Followed || !contended || old.Expires == 0 {
 			d.Shares = slices.Delete(d.Shares, me, me+1)
 			continue
 		}
-		// Were others to take the place, they would have to give it back a moment later.
+		// Were another batch to take the place, it would have to give it back a moment later.
 		s := &d.Shares[me]
 		s.Holder, s.Slots, s.Held, s.WantSlots, s.WantRate = "", 0, 0, s.InFlight, 0
 		s.Expires = now.Add(seatKept - Skew).UnixMilli()

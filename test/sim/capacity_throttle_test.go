@@ -3,8 +3,6 @@ package sim
 import (
 	"testing"
 	"time"
-
-	"github.com/sluice/sluice/internal/retry"
 )
 
 // A limiter says whether a call that begins now is let in.
@@ -41,8 +39,6 @@ func atOnce(calls int) limiter {
 		return false
 	}
 }
-
-func throttled(c *Call) bool { return c.Items[0].Outcome.Class == retry.Throttled }
 
 func throttle(hint time.Duration) Answer {
 	a := Answer{Outcome: Throttle, Latency: ms}
