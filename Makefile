@@ -25,8 +25,10 @@ build: ## Build bin/sluice
 demo: build ## Run a sample batch on the embedded stack
 	bin/sluice demo
 
+# The simulation runs one coroutine at a time, so it has no races to find, and the detector makes it ten times slower.
 test: ## Run the tests, with the race detector where cgo allows
-	$(SAFE_AWS) $(GO) test $(RACE) ./...
+	$(SAFE_AWS) $(GO) test $(RACE) $$($(GO) list ./... | grep -v /test/sim)
+	$(SAFE_AWS) $(GO) test ./test/sim -partitions 100000
 
 vet: ## Run go vet
 	$(GO) vet -tags deploy,page ./...

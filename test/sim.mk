@@ -10,6 +10,3 @@ sim-mutants: ## Show that the simulation fails when any one guard is removed
 
 sim-scale: ## Take 100,000 partitions through admit, reconcile and hand-over
 	$(GO) test -count=1 -v -run '^TestManyPartitions' ./test/sim -partitions 100000
-
-# It runs apart from the other tests, since the race detector makes it ten times slower.
-test: sim-scale
