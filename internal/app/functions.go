@@ -40,6 +40,9 @@ func Main(name string) {
 	}
 }
 
+// oneCoreMB is the memory with which Lambda grants one whole core.
+const oneCoreMB = 1769
+
 // Serve runs the named function on the Lambda runtime. It returns only if it cannot start.
 func Serve(name string) error {
 	cfg, err := LoadConfig(context.Background())
@@ -60,6 +63,10 @@ func Serve(name string) error {
 	}
 	// A soft limit: the collector works harder near it, where it would otherwise let garbage double the heap.
 	debug.SetMemoryLimit(max(int64(env.FunctionMB)<<20/2, 64<<20))
+	if env.FunctionMB < oneCoreMB {
+		// Lambda shows two cores whatever it grants, and a second scheduler thread would only spin.
+		runtime.GOMAXPROCS(1)
+	}
 	if name == "worker" {
 		// With a few MB live, the collector would run dozens of times a second. Memory
 		// that is never touched counts towards its next run, but is not resident.
