@@ -92,8 +92,6 @@ type Gate struct {
 	Err error
 }
 
-type tally struct{ retrying, poison int64 }
-
 // New returns a gate that has no share yet. The caller defers Finish.
 func New(ctx context.Context, env *deps.Env, o Options) (*Gate, error) {
 	j := o.Batch.Job
@@ -156,13 +154,6 @@ func (g *Gate) Slots() int { return g.pacer.Slots() }
 // Busy is the number of calls in flight.
 func (g *Gate) Busy() int { return g.pacer.Busy() }
 
-func (g *Gate) untoldUSD() float64 {
-	if g.Batch.Job.Budgets.CostUSD == 0 {
-		return 0
-	}
-	return g.Meter.Total().CostUSD() - g.toldUSD
-}
-
 // check closes the gate if a budget or the time has run out.
 func (g *Gate) check(now time.Time) {
 	cause, _ := g.Batch.Breach(g.Gauge.Poison+g.untold.poison, g.Gauge.CostUSD+g.untoldUSD())
@@ -192,30 +183,6 @@ func (g *Gate) Expect(now time.Time, o capacity.Outlook) {
 func (g *Gate) wait(until time.Time, why string) {
 	if g.closed == "" {
 		g.closed, g.Again = why, until
-	}
-}
-
-// mustTell reports whether this invocation has used its part of what is left of
-// a budget. It then waits until the others know, since each of them may have done
-// the same. The part is a quarter of an even one, because what is left may be stale.
-func (g *Gate) mustTell() bool {
-	b, parts := g.Batch, 4*int64(g.Batch.Job.Workers)
-	budgets := b.Job.Budgets
-	return g.untold.retrying > 0 && g.Gauge.Retrying+g.untold.retrying*parts >= budgets.RetryQueue ||
-		g.untold.poison > 0 && g.Gauge.Poison-b.PoisonAccepted+g.untold.poison*parts > budgets.Poison.Of(b.Total.Count) ||
-		g.untoldCalls > 0 && budgets.CostUSD > 0 && g.Gauge.CostUSD+g.untoldUSD()*float64(parts) >= budgets.CostUSD
-}
-
-// Count tells the gate what an item has become, for the budgets' sake.
-func (g *Gate) Count(it *batch.Item) {
-	switch it.State {
-	case batch.Poison:
-		g.untold.poison++
-	case batch.InQueue:
-		if !g.Retry {
-			g.untold.retrying++
-		}
-	default:
 	}
 }
 
