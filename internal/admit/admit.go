@@ -45,9 +45,13 @@ func Run(ctx context.Context, env *deps.Env, c workflow.Cursor) (next workflow.C
 		if !v.Batch.Status.Active() || v.Fault() != "" {
 			return nil
 		}
-		used.Add(meter.Take())
 		v.Progress.Usage.Add(used)
-		return round(ctx, env, v, &next)
+		return round(ctx, env, v, &next, func(fresh []*batch.Partition) error {
+			u := meter.Take(usage.Usage{})
+			used.Add(u)
+			v.Progress.Usage.Add(u)
+			return save(ctx, env, v, fresh)
+		})
 	})
 	switch {
 	case errors.Is(err, batch.ErrStale):
@@ -58,7 +62,7 @@ func Run(ctx context.Context, env *deps.Env, c workflow.Cursor) (next workflow.C
 	return next, err
 }
 
-func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Cursor) error {
+func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Cursor, commit func(fresh []*batch.Partition) error) error {
 	b, s, now := v.Batch, &v.Summary, env.Now()
 	if s.Pending(b.Total).Count+s.Retrying.Count == 0 {
 		return nil
@@ -69,7 +73,7 @@ func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Curso
 	b.Cause, b.Reason, b.PoisonAccepted = "", "", min(b.PoisonAccepted, s.Poison.Count)
 	if cause, reason := breach(v, env.WorkerMB); cause != "" {
 		b.Stop(now, batch.Sluice, report.Paused, cause, reason)
-		return save(ctx, env, v, nil)
+		return commit(nil)
 	}
 
 	outlook := capacity.Look(now, b.Job, v.Downstreams)
@@ -96,7 +100,7 @@ func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Curso
 		if b.Clock.Enter(now, batch.Queued); s.Retrying.Count > 0 && b.Cause != report.CauseQuota {
 			b.Clock.Enter(now, batch.Retrying)
 		}
-		return save(ctx, env, v, nil)
+		return commit(nil)
 	}
 
 	b.Status = report.Running
@@ -106,7 +110,7 @@ func round(ctx context.Context, env *deps.Env, v *survey.View, c *workflow.Curso
 	}
 	v.Progress.Round = batch.Round{Began: now, Until: until, LastUntil: v.Progress.Round.Until}
 	v.Progress.Plot(now, s.Passed)
-	if err := save(ctx, env, v, fresh); err != nil {
+	if err := commit(fresh); err != nil {
 		return err
 	}
 	*c = c.To(workflow.Work)

@@ -93,6 +93,17 @@ func (e *Env) Meter(ctx context.Context) (_ context.Context, _ *usage.Meter, don
 	}
 }
 
+// EnqueueRequests is how many requests Enqueue makes for the items.
+func EnqueueRequests(items ...*batch.Item) int64 {
+	n := 0
+	for _, it := range items {
+		if it.NeedsMessage() {
+			n++
+		}
+	}
+	return queue.Requests(n)
+}
+
 // Enqueue sends the messages that items need, once their records are saved. A
 // failure is only logged, since reconcile sends again whatever is overdue.
 func (e *Env) Enqueue(ctx context.Context, items ...*batch.Item) {

@@ -159,7 +159,7 @@ func (p *planning) suspend(ctx context.Context) error {
 		return err
 	}
 	s.Slices, s.Restarts = s.Slices+1, 0
-	s.Usage.Add(p.meter.Take())
+	s.Usage.Add(p.meter.Take(usage.Usage{}))
 	return p.env.Ledger.Save(ctx, s)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/snapshot"
 	"github.com/sluice/sluice/internal/submit"
 	"github.com/sluice/sluice/internal/telemetry"
+	"github.com/sluice/sluice/internal/usage"
 )
 
 // register ends a submission whose input has all been read. Everything that can
@@ -103,7 +104,7 @@ func (p *planning) create(ctx context.Context, b *batch.Batch, runs *batch.JobRu
 	}
 	b.Note(s.Arrived, s.Who, "submitted", why)
 	s.Batch, s.Ended = b.ID, now
-	s.Usage.Add(p.meter.Take())
+	s.Usage.Add(p.meter.Take(usage.Usage{}))
 	progress := &batch.Progress{Batch: b.ID, Usage: s.Usage}
 	records := []any{s, b, progress, &batch.Watch{ID: b.ID}}
 	progress.Usage.WriteUnits += ledger.TransactionUnits(records...)

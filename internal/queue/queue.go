@@ -65,6 +65,9 @@ type Queue struct {
 // New returns the queue at a URL.
 func New(cfg aws.Config, url string) *Queue { return &Queue{client: sqs.NewFromConfig(cfg), url: &url} }
 
+// Requests is how many it takes to send that many messages.
+func Requests(messages int) int64 { return int64((messages + perRequest - 1) / perRequest) }
+
 // inBatches makes one request for each ten values. A reply of 200 can still hold failures.
 func inBatches[V, E any](ctx context.Context, values []V, entry func(id *string, v V) E, request func([]E) ([]types.BatchResultErrorEntry, error)) error {
 	for chunk := range slices.Chunk(values, perRequest) {

@@ -106,7 +106,12 @@ func busy(p survey.Part) bool {
 
 func (p *pass) save(ctx context.Context, more ...any) error {
 	v := p.view
-	p.used.Add(p.meter.Take())
+	var announcing usage.Usage
+	if v.Batch.Announced < v.Batch.Notices {
+		// It surveys the batch, stores the report and marks the batch as announced.
+		announcing = usage.Usage{ReadUnits: int64(4 + len(v.Downstreams) + 2*len(v.Progress.Active)), S3Writes: 1, WriteUnits: ledger.TransactionUnits(v.Batch) / 2}
+	}
+	p.used.Add(p.meter.Take(announcing))
 	v.Progress.Usage.Add(p.used)
 	v.Progress.Plot(p.env.Now(), v.Summary.Passed)
 	more = append(more, v.Batch, v.Progress)

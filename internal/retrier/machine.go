@@ -160,11 +160,14 @@ func (m *machine) postpone(now time.Time) {
 	m.ready = nil
 }
 
+// itemWriteUnits is about what saving an item's record uses.
+const itemWriteUnits = 1
+
 // save writes an item's new state, after its reply and before its message.
 func (m *machine) save(l *gate.Load, reply []byte) {
 	it := &l.Item
 	m.gate.Count(it)
-	it.Usage.Add(m.gate.Meter.Take())
+	it.Usage.Add(m.gate.Meter.Take(usage.Usage{WriteUnits: itemWriteUnits, S3Writes: int64(min(1, len(reply))), SQSRequests: deps.EnqueueRequests(it)}))
 	if !m.saving {
 		// The share goes back after the last save, so the reads for that are booked in advance.
 		m.saving = true
@@ -177,12 +180,10 @@ func (m *machine) save(l *gate.Load, reply []byte) {
 				return saved{err: err}
 			}
 		}
-		// The write is booked in the record that it writes, and so kept off the meter.
-		it.Usage.Add(usage.Usage{WriteUnits: 2})
 		if it.NeedsMessage() {
 			it.Queued = m.env.Now()
 		}
-		if err := m.env.Ledger.Save(usage.Unmetered(ctx), it); err != nil {
+		if err := m.env.Ledger.Save(ctx, it); err != nil {
 			return saved{err: err}
 		}
 		m.env.Log.InfoContext(ctx, "item saved", "job", m.gate.Batch.Job.Name, "batch", it.Batch, "partition", it.Partition, "item", it.Ordinal,

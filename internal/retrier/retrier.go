@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/drive"
 	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/queue"
+	"github.com/sluice/sluice/internal/usage"
 )
 
 const parallel = 8
@@ -97,17 +98,22 @@ func runBatch(ctx context.Context, env *deps.Env, id string, deliveries []queue.
 			return nil, err
 		}
 	}
-	return poison, deadLetter(ctx, env, poison, lettered)
+	return poison, deadLetter(ctx, env, meter, poison, lettered)
 }
 
 // deadLetter hurries poison items' messages through their receives, so that the
 // queue's own redrive policy moves them. Last are the items on their final one.
-func deadLetter(ctx context.Context, env *deps.Env, poison []queue.Delivery, last []*batch.Item) error {
+func deadLetter(ctx context.Context, env *deps.Env, meter *usage.Meter, poison []queue.Delivery, last []*batch.Item) error {
 	if len(poison) == 0 {
 		return nil
 	}
 	if err := env.Retries.Return(ctx, poison); err != nil {
 		return err
+	}
+	if len(last) > 0 {
+		// The earlier receives wrote no record to be booked in. Each used about these items' part of this one.
+		last[0].Usage.Add(meter.Take(usage.Usage{}).Times(float64(env.MaxReceives*len(last)) / float64(len(poison))))
+		last[0].Usage.WriteUnits += itemWriteUnits * int64(len(last))
 	}
 	return drive.Each(ctx, env, len(last), parallel, func(ctx context.Context, i int) error {
 		last[i].Lettered = true

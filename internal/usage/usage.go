@@ -2,10 +2,7 @@
 // price, and the distribution of call durations.
 package usage
 
-import (
-	"context"
-	"sync"
-)
+import "math"
 
 // List prices in us-east-1, in USD, before free tiers. Storage, logs and data
 // transfer are left out.
@@ -36,18 +33,33 @@ type Usage struct {
 	SinkNanoUSD int64 `json:"fee,omitempty"`
 }
 
+func (u *Usage) counts() [10]*int64 {
+	return [...]*int64{&u.SinkCalls, &u.WriteUnits, &u.ReadUnits, &u.S3Writes, &u.S3Reads, &u.SQSRequests, &u.Invocations, &u.MBMillis, &u.Transitions, &u.SinkNanoUSD}
+}
+
 // Add adds v to u.
 func (u *Usage) Add(v Usage) {
-	u.SinkCalls += v.SinkCalls
-	u.WriteUnits += v.WriteUnits
-	u.ReadUnits += v.ReadUnits
-	u.S3Writes += v.S3Writes
-	u.S3Reads += v.S3Reads
-	u.SQSRequests += v.SQSRequests
-	u.Invocations += v.Invocations
-	u.MBMillis += v.MBMillis
-	u.Transitions += v.Transitions
-	u.SinkNanoUSD += v.SinkNanoUSD
+	more := v.counts()
+	for i, n := range u.counts() {
+		*n += *more[i]
+	}
+}
+
+// Times returns u multiplied by a factor, to the nearest whole counts.
+func (u Usage) Times(factor float64) Usage {
+	for _, n := range u.counts() {
+		*n = int64(math.Round(float64(*n) * factor))
+	}
+	return u
+}
+
+// offset takes from both u and v what they have in common.
+func (u *Usage) offset(v *Usage) {
+	other := v.counts()
+	for i, n := range u.counts() {
+		common := min(*n, *other[i])
+		*n, *other[i] = *n-common, *other[i]-common
+	}
 }
 
 // GBSeconds is the function time as Lambda bills it.
@@ -60,62 +72,3 @@ func (u Usage) CostUSD() float64 {
 		float64(u.SQSRequests)*priceSQSRequest + float64(u.Invocations)*priceInvocation +
 		u.GBSeconds()*priceGBSecond + float64(u.Transitions)*priceTransition + float64(u.SinkNanoUSD)/1e9
 }
-
-// Meter collects one invocation's usage until a ledger write books it. It
-// travels in the context, so that the code that makes a request counts it.
-type Meter struct {
-	mu       sync.Mutex
-	unbooked Usage
-	total    Usage
-	// elapsed returns the function time used since it was last called.
-	elapsed func() (mbMillis int64)
-}
-
-type meterKey struct{}
-
-// WithMeter starts counting an invocation.
-func WithMeter(ctx context.Context, elapsed func() (mbMillis int64)) (context.Context, *Meter) {
-	m := &Meter{elapsed: elapsed}
-	m.Add(Usage{Invocations: 1})
-	return context.WithValue(ctx, meterKey{}, m), m
-}
-
-// Count adds u to the context's meter, if it has one.
-func Count(ctx context.Context, u Usage) {
-	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
-		m.Add(u)
-	}
-}
-
-// Add counts u.
-func (m *Meter) Add(u Usage) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.add(u)
-}
-
-func (m *Meter) add(u Usage) {
-	m.unbooked.Add(u)
-	m.total.Add(u)
-}
-
-// Take returns what has been counted since the last Take.
-func (m *Meter) Take() Usage {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.add(Usage{MBMillis: m.elapsed()})
-	u := m.unbooked
-	m.unbooked = Usage{}
-	return u
-}
-
-// Total returns all that the invocation has used.
-func (m *Meter) Total() Usage {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.add(Usage{MBMillis: m.elapsed()})
-	return m.total
-}
-
-// Unmetered returns a context in which nothing is counted.
-func Unmetered(ctx context.Context) context.Context { return context.WithValue(ctx, meterKey{}, nil) }

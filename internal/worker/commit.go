@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/deps"
 	"github.com/sluice/sluice/internal/drive"
 	"github.com/sluice/sluice/internal/ledger"
 	"github.com/sluice/sluice/internal/snapshot"
@@ -68,13 +69,14 @@ func (m *machine) commit(now time.Time, last bool) time.Time {
 
 	c, receipts, deferred := m.gather(now)
 	c.Finished, c.Superseded, c.Durations, c.Window, c.Stop = finished, m.superseded, m.durations, m.size(), m.stop
-	c.Usage, m.durations, m.reported = m.gate.Meter.Take(), usage.Durations{}, finished
+	next := usage.Usage{S3Writes: int64(min(1, len(receipts.Items))), SQSRequests: deps.EnqueueRequests(deferred...)}
 	if last && len(receipts.Items) == m.prefix {
 		c.Finished = m.part.Next + int64(m.prefix)
-		c.Usage.Add(usage.Usage{WriteUnits: lastWriteUnits, S3Writes: int64(min(1, m.prefix))})
+		next.WriteUnits = lastWriteUnits + ledger.TransactionUnits(ledger.Records(deferred)...)
 	} else {
 		c.Lease = lease
 	}
+	c.Usage, m.durations, m.reported = m.gate.Meter.Take(next), usage.Durations{}, finished
 	if len(receipts.Items) > 0 {
 		c.Receipts = snapshot.ReceiptsKey(&m.part)
 	}

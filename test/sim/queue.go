@@ -55,7 +55,7 @@ func (q *Queue) Messages() (messages []queue.Message) {
 // Send implements deps.Retries.
 func (q *Queue) Send(ctx context.Context, messages []queue.Message) error {
 	for chunk := range slices.Chunk(messages, 10) {
-		usage.Count(ctx, usage.Usage{SQSRequests: 1})
+		q.w.bill(ctx, usage.Usage{SQSRequests: 1})
 		if err := q.w.request("message", func() error {
 			for _, m := range chunk {
 				body, err := json.Marshal(m)
@@ -171,7 +171,7 @@ func (q *Queue) Return(ctx context.Context, deliveries []queue.Delivery) error {
 	if len(deliveries) == 0 {
 		return nil
 	}
-	usage.Count(ctx, usage.Usage{SQSRequests: units(len(deliveries), 10)})
+	q.w.bill(ctx, usage.Usage{SQSRequests: units(len(deliveries), 10)})
 	deliveries = slices.Clone(deliveries)
 	return q.w.request("visibility", func() error {
 		for _, d := range deliveries {

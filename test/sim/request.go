@@ -1,8 +1,11 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"time"
+
+	"github.com/sluice/sluice/internal/usage"
 )
 
 // Request is one request to AWS.
@@ -47,6 +50,14 @@ var errNetwork = errors.New("connection reset")
 
 // sdkTries is how often the SDK sends a request that gets no reply.
 const sdkTries = 5
+
+// bill counts a request as its client would, and in Billed.
+func (w *World) bill(ctx context.Context, u usage.Usage) {
+	usage.Count(ctx, u)
+	if w.running != nil && w.running.process.Function != Monitor && w.running.process.Function != Operator {
+		w.Billed.Add(u)
+	}
+}
 
 // request is attempt with the SDK's retries, which all but the ledger's writes have.
 func (w *World) request(kind string, apply func() error) error {

@@ -21,7 +21,7 @@ import (
 type bucket struct{ w *World }
 
 func (b bucket) Put(ctx context.Context, key string, data []byte) error {
-	usage.Count(ctx, usage.Usage{S3Writes: 1})
+	b.w.bill(ctx, usage.Usage{S3Writes: 1})
 	folder, _, _ := strings.Cut(key, "/")
 	data = bytes.Clone(data)
 	return b.w.request(folder, func() error {
@@ -42,7 +42,7 @@ func (b bucket) read(key string, missing error) (data []byte, err error) {
 }
 
 func (b bucket) Get(ctx context.Context, key string, span batch.Span) ([]byte, error) {
-	usage.Count(ctx, usage.Usage{S3Reads: 1})
+	b.w.bill(ctx, usage.Usage{S3Reads: 1})
 	data, err := b.read(key, snapshot.ErrAltered)
 	if err != nil || span == (batch.Span{}) {
 		return data, err

@@ -77,7 +77,7 @@ func (t *Table) Get(ctx context.Context, keys []ledger.Key) ([]ledger.Row, error
 	}); err != nil {
 		return nil, err
 	}
-	usage.Count(ctx, usage.Usage{ReadUnits: read})
+	t.w.bill(ctx, usage.Usage{ReadUnits: read})
 	return rows, nil
 }
 
@@ -97,7 +97,7 @@ func (t *Table) Query(ctx context.Context, pk, prefix string) ([]ledger.Row, err
 	}); err != nil {
 		return nil, err
 	}
-	usage.Count(ctx, usage.Usage{ReadUnits: units(bytes, 4096)})
+	t.w.bill(ctx, usage.Usage{ReadUnits: units(bytes, 4096)})
 	return rows, nil
 }
 
@@ -113,7 +113,7 @@ func (t *Table) Write(ctx context.Context, writes []ledger.Write) error {
 		if kind := Kind(w.Key); !w.Check && !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
-		usage.Count(ctx, usage.Usage{WriteUnits: int64(min(len(writes), 2)) * units(size(w.Row), 1024)})
+		t.w.bill(ctx, usage.Usage{WriteUnits: int64(min(len(writes), 2)) * units(size(w.Row), 1024)})
 	}
 	if err := t.validate(keys); err != nil {
 		return err

@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/monitor"
 	"github.com/sluice/sluice/internal/notify"
 	"github.com/sluice/sluice/internal/snapshot"
+	"github.com/sluice/sluice/internal/usage"
 	"github.com/sluice/sluice/internal/worker"
 	"github.com/sluice/sluice/internal/workflow"
 )
@@ -53,6 +54,8 @@ type World struct {
 	DeadLetters *Queue
 	Executions  []*Execution
 	Events      []notify.Event
+	// Billed is what the functions that work for a batch have asked of the table, the bucket and the queues.
+	Billed usage.Usage
 	// Inject, if set, decides what goes wrong with each request.
 	Inject func(Request) Fault
 	// Emitted, if set, sees every log line, metric, message, event and state payload.
