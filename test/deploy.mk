@@ -6,7 +6,7 @@ ASL_VALIDATOR := $(TOOLS)/asl-validator-$(ASL_VALIDATOR_VERSION)/node_modules/.b
 SAM_ENV := SAM_CLI_TELEMETRY=0 CGO_ENABLED=0 PATH="$(TOOLS)/sam/bin:$$PATH"
 DEPLOY_SUITE := $(GO) test -tags deploy -count 1 -timeout 20m -v ./test/deploy
 
-.PHONY: test-template test-moto test-deploy test-localstack
+.PHONY: test-template test-moto test-awscli test-deploy test-localstack
 
 $(TOOLS)/%/.installed: localstack/tools/%.txt
 	rm -rf $(@D)
@@ -26,6 +26,10 @@ test-template: $(TOOLS)/sam/.installed $(ASL_VALIDATOR) ## Validate the template
 test-moto: $(TOOLS)/emulators/.installed ## Run the ledger's tests on moto
 	$(SAFE_AWS) localstack/with-emulator moto sh -c \
 		'SLUICE_TEST_DYNAMODB=$$AWS_ENDPOINT_URL $(GO) test -count 1 -p 1 -parallel 1 ./internal/ledger/dynamo/...'
+
+# `make test` skips this case where there is no AWS CLI.
+test-awscli: $(TOOLS)/awscli/.installed ## Upload to the embedded stack with the AWS CLI
+	$(SAFE_AWS) PATH="$(TOOLS)/awscli/bin:$$PATH" $(GO) test -count 1 -v -run 'TestStarts/uploads_with_the_AWS_CLI' ./test/e2e
 
 test-deploy: test-template test-moto build ## Those two, then deploy with SAM to MiniStack and run batches there
 	$(SAFE_AWS) $(SAM_ENV) localstack/with-emulator ministack $(DEPLOY_SUITE)

@@ -13,6 +13,10 @@ const (
 	copies = 4
 )
 
+// MaxSockets bounds one invocation's calls in flight. Each takes a connection,
+// and Lambda allows 1,024 open files, of which the AWS clients need some.
+const MaxSockets = 700
+
 // Shape is what planning learnt about a batch's partitions.
 type Shape struct {
 	Partitions int `json:"partitions"`

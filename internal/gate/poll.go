@@ -90,7 +90,7 @@ func (g *Gate) Step(now time.Time, calls, room int, done bool) (drive.Effect, ti
 	b := g.Batch
 	p := Polled{tally: g.untold, usd: g.untoldUSD(), calls: g.untoldCalls, pausing: g.pausing, probe: g.wantProbe && !done && g.Slots() > 0, breaker: g.breaker}
 	p.breaker.Failures = slices.Clone(p.breaker.Failures)
-	p.ask = g.pacer.Ask(now, capacity.Ask{Holder: g.holder, Batch: batch.Short(b.ID), Job: &b.Job, Retry: g.Retry}, calls, min(room, b.Shape.CallsInMemory(b.Job)))
+	p.ask = g.pacer.Ask(now, capacity.Ask{Holder: g.holder, Batch: batch.Short(b.ID), Job: &b.Job, Retry: g.Retry}, calls, min(room, b.Shape.CallsInMemory(b.Job), capacity.MaxSockets))
 	if done {
 		left := g.pacer.Leftover(now)
 		left.Followed = g.Followed && g.closed == ""

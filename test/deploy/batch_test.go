@@ -58,6 +58,30 @@ func TestARefusedItemReachesTheDeadLetterQueue(t *testing.T) {
 	})
 }
 
+func TestABatchIsResumedReviewedAndSubmittedAgain(t *testing.T) {
+	api := newSink(t, func(id string, nth int) int {
+		if id == "12" && nth == 1 {
+			return http.StatusUnprocessableEntity
+		}
+		return http.StatusOK
+	})
+	job := api.job(t, "reviewed", "")
+	var r report
+	sluice(t, 3, &r, "run", job, writeFile(t, "payouts.csv", payouts(20)), "--limit", "5")
+	api.requireOnce(t, 5)
+
+	sluice(t, 0, nil, "resume", r.Batch)
+	sluice(t, 3, nil, "wait", r.Batch)
+	api.requireOnce(t, 19)
+
+	sluice(t, 0, nil, "dlq", "redrive", r.Batch)
+	sluice(t, 0, nil, "wait", r.Batch)
+	api.requireOnce(t, 20)
+
+	sluice(t, 0, nil, "run", job, writeFile(t, "more.csv", payouts(22)))
+	api.requireOnce(t, 22)
+}
+
 // The sink throttles from its eleventh item until the update is over, so the
 // batch is certain to be under way throughout.
 func TestABatchSurvivesAnUpdateOfTheStack(t *testing.T) {

@@ -55,11 +55,16 @@ func (m midBatch) succeeds(t *testing.T) report.Report {
 	if sum := m.sink.Sum("amount"); sum != crashTotal || r.Amounts[0].Delivered.String() != crashTotal {
 		t.Errorf("the sink has %s, and the report %+v", sum, r.Amounts)
 	}
-	// A loaded machine can lose a lease unasked, which is one more fault.
-	if faults := max(crashWorkers, int(r.Usage.LeaseTakeovers)); m.sink.Repeats() > faults*crashWindow {
+	if faults := faultsOf(r); m.sink.Repeats() > faults*crashWindow {
 		t.Errorf("%d faults caused %d repeats", faults, m.sink.Repeats())
 	}
 	return r
+}
+
+// faultsOf counts one fault for each worker. A loaded machine can lose a lease
+// unasked, which is one more, but the report is believed only so far.
+func faultsOf(r report.Report) int {
+	return min(max(crashWorkers, int(r.Usage.LeaseTakeovers)), 2*crashWorkers)
 }
 
 func signalAll(t *testing.T, pids []int, s syscall.Signal) {
@@ -122,7 +127,7 @@ func TestAtMostOnceRepeatsNothingAndDoubtsWhatItMust(t *testing.T) {
 	m.stack.Signal("worker", syscall.SIGKILL)
 	m.barrier.Open()
 	r := m.stack.Report(3, "wait", m.id)
-	if doubted := r.PoisonByClass["in_doubt"]; doubted != r.Items.Poison || doubted < crashWorkers || doubted > r.Usage.LeaseTakeovers*crashWindow {
+	if doubted := r.PoisonByClass["in_doubt"]; doubted != r.Items.Poison || doubted < crashWorkers || int(doubted) > faultsOf(r)*crashWindow {
 		t.Errorf("after %d takeovers the batch has %+v, of which %v", r.Usage.LeaseTakeovers, r.Items, r.PoisonByClass)
 	}
 	arrived := map[string]int{}

@@ -90,7 +90,7 @@ func TestBadJobOrInputIsRefusedAndNothingIsSent(t *testing.T) {
 		"missing object": {[]string{job, "s3://" + stack.Bucket + "/absent.csv"}, []string{"absent.csv"}},
 		"empty":          {[]string{job, harness.File(t, "zero.csv", "")}, []string{"zero.csv", "allow_empty"}},
 		"header only":    {[]string{job, harness.File(t, "head.csv", "id,amount\n")}, []string{"head.csv", "allow_empty"}},
-		"binary":         {[]string{job, harness.File(t, "scan.csv", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01")}, []string{"scan.csv"}},
+		"binary":         {[]string{job, harness.File(t, "scan.csv", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01")}, []string{"scan.csv", "binary"}},
 		"no such column": {[]string{sink.Job("input: {amount: total}"), good}, []string{"payouts.csv", `"total"`, `"amount"`}},
 		"late fault":     {[]string{job, harness.File(t, "late.csv", harness.Payouts(1, 2000)+"2001,\"5.00\n")}, []string{"late.csv, line 2002"}},
 		"count":          {[]string{job, good, "--expect-count", "4"}, []string{"3 records", "--expect-count is 4"}},
