@@ -40,7 +40,8 @@ func runParent() {
 	go func() { _, _ = io.Copy(io.Discard, output) }()
 	out, err := invoke(ctx, s, "worker", "describe")
 	var worker self
-	if err != nil || json.Unmarshal(out.Payload, &worker) != nil || syscall.Kill(worker.PID, syscall.SIGSTOP) != nil {
+	// An error's payload has no id, and a signal to 0 would stop the test's own process group.
+	if err != nil || json.Unmarshal(out.Payload, &worker) != nil || worker.PID == 0 || syscall.Kill(worker.PID, syscall.SIGSTOP) != nil {
 		log.Fatal("no worker to stop: ", err)
 	}
 	fmt.Println(worker.PID)
