@@ -43,8 +43,8 @@ type object struct {
 	schema *record.Schema
 	record record.Record
 	id     []string
-	// currency is the last one read, which the next is likely to repeat.
-	currency string
+	// currencies are the first few codes that were read, which most rows repeat.
+	currencies []string
 }
 
 // open starts on the source, or goes on with it if o has a state.
@@ -163,15 +163,23 @@ func (o *object) readCurrency() {
 		return
 	}
 	f := o.picker.fields[o.settings.currency]
-	if f.text != o.currency || f.kind == fieldOther {
-		code, ok := cleanCurrency(f.text)
-		if !ok || f.kind == fieldOther {
+	code, i := f.text, slices.Index(o.currencies, f.text)
+	if i < 0 || f.kind == fieldOther {
+		var ok bool
+		if code, ok = cleanCurrency(f.text); !ok || f.kind == fieldOther {
 			o.spoil("the currency %s is not a code of at most %d bytes", quote(f.text), MaxCurrencyBytes)
 			return
 		}
-		o.currency = strings.Clone(code) // callers keep it as a key, and it must not keep a block
+		i = slices.Index(o.currencies, code)
 	}
-	o.record.Currency = o.currency
+	if i >= 0 {
+		o.record.Currency = o.currencies[i]
+		return
+	}
+	o.record.Currency = strings.Clone(code) // callers keep it as a key, and it must not keep a block
+	if len(o.currencies) < 16 {
+		o.currencies = append(o.currencies, o.record.Currency)
+	}
 }
 
 func cleanCurrency(s string) (code string, ok bool) {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/capacity"
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/money"
 	"github.com/sluice/sluice/internal/record"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/snapshot"
@@ -140,6 +141,7 @@ func (s *scanner) cut(r *input.Reader) (err error) {
 		bytes = min(bytes, int(limit)*64)
 	}
 	b, e := snapshot.NewBuilder(bytes+bytes/8), snapshot.Entry{First: s.Total.Count + 1}
+	var amounts money.Adder
 	for full := false; !full; {
 		var rec *record.Record
 		if rec, err = next(r); err != nil {
@@ -148,19 +150,22 @@ func (s *scanner) cut(r *input.Reader) (err error) {
 		if s.record != nil {
 			s.record(e.First+e.Count, rec)
 		}
-		e.Put(b.Add(e.First+e.Count, rec))
+		mark := b.Add(e.First+e.Count, rec)
+		e.Count, e.Sum = e.Count+1, e.Sum+mark.Hash
+		amounts.Add(mark.Currency, mark.Amount)
 		if weighed {
 			e.Cost += rec.Cost
 		} else {
 			e.Cost++
 		}
 		size := len(b.Bytes())
-		full = size >= maxPartitionBytes || e.Count == limit || len(e.Amounts) > MaxCurrencies ||
+		full = size >= maxPartitionBytes || e.Count == limit || amounts.Currencies() > MaxCurrencies ||
 			weighed && e.Cost >= cost || !weighed && limit == 0 && size >= bytes && e.Count >= minItems && e.Count%int64(s.job.Sink.ItemsPerCall()) == 0
 	}
 	if e.Count == 0 || errors.Is(err, errRead) {
 		return err
 	}
+	e.Amounts = amounts.Totals()
 	if addErr := s.add(e, b); addErr != nil {
 		return fmt.Errorf("%w: %w", errRead, addErr)
 	}
