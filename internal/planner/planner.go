@@ -138,6 +138,7 @@ func (p *planning) upload(ctx context.Context) error { return p.uploadDuring(ctx
 func (p *planning) uploadDuring(ctx context.Context, scan func()) error {
 	objects, first := p.unwritten, len(p.Partitions)-len(p.unwritten)
 	p.unwritten, p.unwrittenBytes = nil, 0
+	defer func() { p.spare = objects }()
 	return drive.Each(ctx, p.env, 1+len(objects), 1+16, func(ctx context.Context, i int) error {
 		if i == 0 {
 			scan()

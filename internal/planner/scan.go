@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/capacity"
@@ -55,6 +56,9 @@ type scanner struct {
 	stretch func(step func() (more bool)) error
 	// record, if set, sees each record.
 	record func(ordinal int64, r *record.Record)
+
+	// spare holds objects that have been written, whose memory can be used again.
+	spare [][]byte
 
 	summary input.Summary
 }
@@ -140,7 +144,11 @@ func (s *scanner) cut(r *input.Reader) (err error) {
 	if limit > 0 {
 		bytes = min(bytes, int(limit)*64)
 	}
-	b, e := snapshot.NewBuilder(bytes+bytes/8), snapshot.Entry{First: s.Total.Count + 1}
+	var buf []byte
+	if len(s.spare) > 0 {
+		buf, s.spare = s.spare[0][:0], s.spare[1:]
+	}
+	b, e := snapshot.NewBuilder(slices.Grow(buf, bytes+bytes/8)), snapshot.Entry{First: s.Total.Count + 1}
 	var amounts money.Adder
 	for full := false; !full; {
 		var rec *record.Record

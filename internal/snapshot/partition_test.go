@@ -47,7 +47,7 @@ func describe(r *record.Record) string {
 }
 
 func build(first int64, records []*record.Record) (data []byte, tally batch.Tally) {
-	b := snapshot.NewBuilder(0)
+	b := snapshot.NewBuilder(nil)
 	for i, r := range records {
 		tally.Put(b.Add(first+int64(i), r))
 	}

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -59,9 +58,9 @@ type Builder struct {
 	Largest int64
 }
 
-// NewBuilder returns a builder with room for about size bytes.
-func NewBuilder(size int) *Builder {
-	return &Builder{buf: append(slices.Grow([]byte(nil), size), magic...)}
+// NewBuilder returns a builder that starts in buf's memory, and overwrites it.
+func NewBuilder(buf []byte) *Builder {
+	return &Builder{buf: append(buf[:0], magic...)}
 }
 
 // Bytes is the object so far.

@@ -24,6 +24,7 @@ var (
 
 // Objects is the bucket.
 type Objects interface {
+	// Put keeps no hold on data.
 	Put(ctx context.Context, key string, data []byte) error
 	// Get reads a span, or for the zero span all. A missing object is ErrAltered.
 	Get(ctx context.Context, key string, span batch.Span) ([]byte, error)
