@@ -45,7 +45,7 @@ dist: ## Build the archives for PLATFORMS under dist/, with checksums and comple
 
 test: ## Run the tests
 	@$(SAFE_AWS) $(GO) test $(PACKAGES)
-	@$(SAFE_AWS) $(GO) test ./test/sim
+	@$(SAFE_AWS) $(GO) test ./test/sim -partitions 100000
 
 test-race: ## Run the tests and the functions' processes with the race detector (needs a C compiler)
 	@$(SAFE_AWS) CGO_ENABLED=1 $(GO) test -race $(filter-out $(addprefix %,$(STACK_SUITES)),$(PACKAGES))

@@ -20,8 +20,8 @@ const (
 	// to forget items that the sink has acknowledged.
 	writePatience = 20 * time.Second
 	updateTries   = 20
-	// longestTransaction is far more than DynamoDB takes to make all of one readable.
-	longestTransaction = 2 * time.Second
+	// LongestTransaction is far more than DynamoDB takes to make all of one readable.
+	LongestTransaction = 2 * time.Second
 )
 
 // Ledger reads and writes the records of packages batch and capacity, which
@@ -72,7 +72,7 @@ func load(ctx context.Context, get func(context.Context, []Key) ([]Row, error), 
 func (l *Ledger) Whole(ctx context.Context, read func() (agree bool, err error)) error {
 	for wait := 10 * time.Millisecond; ; wait *= 2 {
 		agree, err := read()
-		if agree || err != nil || wait > longestTransaction {
+		if agree || err != nil || wait > LongestTransaction {
 			return err
 		}
 		if err := l.rt.Sleep(ctx, wait); err != nil {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -19,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/engine/notify"
@@ -49,16 +49,15 @@ func untapped(t *testing.T) tapped { return tapped{Stack: harness.Shared(t), t: 
 
 // together runs scenes side by side, a few at a time, and returns when all have ended.
 func (s tapped) together(scenes map[string]func(tapped)) {
-	var group sync.WaitGroup
-	running := make(chan struct{}, harness.AtOnce())
+	var group errgroup.Group
+	group.SetLimit(harness.AtOnce())
 	for name, scene := range scenes {
-		running <- struct{}{}
-		group.Go(func() {
-			defer func() { <-running }()
+		group.Go(func() error {
 			s.t.Run(name, func(t *testing.T) { scene(tapped{s.For(t), t, s.tap}) })
+			return nil
 		})
 	}
-	group.Wait()
+	_ = group.Wait() // a scene reports to its test
 }
 
 // as returns the stack as it is to someone with another access key.

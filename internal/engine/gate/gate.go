@@ -90,7 +90,8 @@ func (g *Gate) check(now time.Time) {
 	}
 }
 
-// Look closes the gate, before any work is taken on, if the batch lacks an approval or the downstreams have nothing for it.
+// Look closes the gate, before any work is taken on, if the batch is changing its
+// destination or lacks an approval, or the downstreams have nothing for it.
 func (g *Gate) Look(ctx context.Context) error {
 	if g.Batch.Cause == batch.CauseDestination {
 		g.Close(Stopped) // admit is waiting for the batch to have no share

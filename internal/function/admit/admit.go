@@ -77,6 +77,7 @@ func glance(ctx context.Context, env *env.Env, c workflow.Cursor) (v *view.View,
 func round(ctx context.Context, env *env.Env, v *view.View, c *workflow.Cursor) error {
 	b, s := v.Batch, &v.Summary
 	now := env.Now()
+	b.Cause, b.Reason = "", ""
 	if s.Unsent(b.Total) == 0 {
 		return allowChecks(ctx, env, v)
 	}
@@ -87,7 +88,6 @@ func round(ctx context.Context, env *env.Env, v *view.View, c *workflow.Cursor) 
 	if err := setGauge(ctx, env, v); err != nil {
 		return err
 	}
-	b.Cause, b.Reason = "", ""
 	b.HandedOver = 0
 	b.PoisonAccepted = min(b.PoisonAccepted, s.Poison.Count)
 	if cause, reason := breach(v, env.WorkerMB); cause != "" {
@@ -121,8 +121,8 @@ func round(ctx context.Context, env *env.Env, v *view.View, c *workflow.Cursor) 
 	if wait := backpressure(v, outlook, now); wait > 0 {
 		size, c.Wait = 0, int(math.Ceil(min(wait, time.Hour).Seconds()))
 	}
-	until := now.Add(env.Round)
-	indexes, fresh, err := choose(ctx, env, v, size, until)
+	r := batch.Round{Began: now, Until: now.Add(env.Round), Epoch: b.Epoch}
+	indexes, fresh, err := choose(ctx, env, v, size, r.Awaits(now, b))
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func round(ctx context.Context, env *env.Env, v *view.View, c *workflow.Cursor) 
 	if v.Progress.Sending.Before(b.Resumed) || v.Progress.Sending.IsZero() {
 		v.Progress.Sending = now
 	}
-	v.Progress.Round = batch.Round{Began: now, Until: until, Epoch: b.Epoch}
+	v.Progress.Round = r
 	v.Progress.Plot(now, s.Passed)
 	if err := save(ctx, env, v, fresh); err != nil {
 		return err
@@ -155,7 +155,7 @@ func round(ctx context.Context, env *env.Env, v *view.View, c *workflow.Cursor) 
 	*c = c.To(workflow.Work)
 	c.Concurrency = min(concurrency, len(indexes))
 	more := len(indexes) == size && s.Done+len(indexes) < b.Shape.Partitions
-	task := workflow.Task{Batch: b.ID, Epoch: b.Epoch, More: more, Probe: probe, Began: now.UnixMilli(), Until: until.UnixMilli()}
+	task := workflow.Task{Batch: b.ID, Epoch: b.Epoch, More: more, Probe: probe, Began: now.UnixMilli(), Until: r.Until.UnixMilli()}
 	c.Tasks = workflow.Tasks(task, indexes, c.Concurrency)
 	env.Metrics.Emit(now, b.Job.Name, b.ID, telemetry.Values{telemetry.Concurrency: {float64(c.Concurrency)}})
 	return nil
@@ -234,9 +234,9 @@ func backpressure(v *view.View, o capacity.Outlook, now time.Time) time.Duration
 	return 0
 }
 
-// choose picks up to size partitions: those begun first, and then new ones in
-// the manifest's order, whose records it returns.
-func choose(ctx context.Context, env *env.Env, v *view.View, size int, until time.Time) (indexes []int, fresh []*batch.Partition, err error) {
+// choose picks up to size partitions that are free by a time: those begun first, and then
+// new ones in the manifest's order, whose records it returns.
+func choose(ctx context.Context, env *env.Env, v *view.View, size int, by time.Time) (indexes []int, fresh []*batch.Partition, err error) {
 	b := v.Batch
 	// A worker waits for a lease only before it has sent anything, so those that are leased come first.
 	rank := func(p view.Part) int {
@@ -253,7 +253,7 @@ func choose(ctx context.Context, env *env.Env, v *view.View, size int, until tim
 	for _, p := range slices.SortedStableFunc(slices.Values(v.Parts), func(x, y view.Part) int { return rank(x) - rank(y) }) {
 		switch {
 		case len(indexes) == size || !v.Sendable(p.Partition):
-		case p.Lease.Before(until.Add(b.Job.Lease.D() / 4)):
+		case !p.Leased(by):
 			indexes = append(indexes, p.Index)
 		case b.Order != nil:
 			return indexes, nil, nil // none may go before this one

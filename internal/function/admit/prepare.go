@@ -42,9 +42,6 @@ func uncleared(env *env.Env, v *view.View) bool {
 // names the credential that was accepted here, so a secret that changes in mid-round ends the round.
 func route(ctx context.Context, env *env.Env, v *view.View) (routed bool, _ error) {
 	b := v.Batch
-	if b.Cause == batch.CauseDestination {
-		b.Cause, b.Reason = "", ""
-	}
 	to, err := env.Destination(ctx, b.Job)
 	if denied, ok := errors.AsType[*sink.DeniedError](err); ok {
 		b.Pause(env.Now(), batch.CauseUnauthorized, "the job's credentials cannot be had: "+denied.Detail)

@@ -261,17 +261,18 @@ func (p *pass) leave(ctx context.Context) (workflow.Cursor, error) {
 // release wakes a batch whose last poison this one has superseded. One with
 // poison or accepted items left stays as it is, or two batches could wake each other for ever.
 func (p *pass) release(ctx context.Context, id string) error {
-	var other *view.View
-	// A few poison items may be those whose discarding this read has yet to see.
-	err := p.env.Ledger.Whole(ctx, func() (_ bool, err error) {
-		if other, err = view.Take(ctx, p.env, id); err != nil {
-			return false, err
-		}
-		left := other.Summary.Poison.Count
-		return left == 0 || left > ledger.MaxWrites || other.Batch.Status != batch.NeedsReview, nil
-	})
+	other, err := view.Take(ctx, p.env, id)
 	if err != nil {
 		return err
+	}
+	// A few poison items may be those whose discarding this read has yet to see.
+	if left := other.Summary.Poison.Count; left > 0 && left <= ledger.MaxWrites && other.Batch.Status == batch.NeedsReview {
+		if err := p.env.Sleep(ctx, ledger.LongestTransaction); err != nil {
+			return err
+		}
+		if other, err = view.Take(ctx, p.env, id); err != nil {
+			return err
+		}
 	}
 	if other.Summary.Poison.Count > 0 || other.Batch.Status != batch.NeedsReview {
 		return lifecycle.Recount(ctx, p.env, other)

@@ -19,8 +19,6 @@ const (
 	lingers = time.Second
 	// handOverLead is about how long a new execution takes to start its workers.
 	handOverLead = 500 * time.Millisecond
-	// givesBack is how far into a round any lease is waited for, since the last round's workers may still be ending.
-	givesBack = 3 * lingers
 )
 
 // watchRound hands the batch over when the round would otherwise hold it up: this worker

@@ -65,12 +65,8 @@ func try(ctx context.Context, env *env.Env, task workflow.Task, partitions *[]in
 	if b.Require(task.Epoch) != nil || !b.Status.Active() {
 		return workflow.Result{Ended: gate.Stopped}, nil
 	}
-	// A lease that ends within the round is waited for. The first partition may be this task's own, from before a crash.
-	by := o.Until
-	if env.Now().Sub(o.Began) < givesBack {
-		by = by.Add(b.Job.Lease.D())
-	}
-	p, rest, err := find(ctx, env, b, *partitions, by)
+	// The first partition may be this task's own, from before a crash.
+	p, rest, err := find(ctx, env, b, *partitions, batch.Round{Began: o.Began, Until: o.Until}.Awaits(env.Now(), b))
 	if p == nil || err != nil {
 		return workflow.Result{Ended: workflow.Done}, err
 	}

@@ -51,6 +51,18 @@ type Round struct {
 	Epoch int64     `json:"epoch,omitempty"`
 }
 
+// givesBack is how far into a round the last one's workers may still be ending.
+const givesBack = 3 * time.Second
+
+// Awaits returns the latest end of a lease that is worth waiting for. That is the round's own, and
+// at first a heartbeat more: a round can be shorter than a lease, which its holder is about to give back.
+func (r Round) Awaits(now time.Time, b *Batch) time.Time {
+	if now.Sub(r.Began) < givesBack {
+		return r.Until.Add(b.Job.Lease.D() / 4)
+	}
+	return r.Until
+}
+
 // maxCurve bounds Progress.Curve, which drops every second point when it is full.
 const maxCurve = 64
 
