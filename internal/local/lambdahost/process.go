@@ -57,7 +57,7 @@ func (f *Function) spawn(ctx context.Context) (*process, error) {
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
 	f.host.group.add(cmd)
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		kill()
 		_ = listener.Close()
 		return nil, err

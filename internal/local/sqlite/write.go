@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"runtime"
 
 	"github.com/sluice/sluice/internal/ledger"
 )
@@ -57,6 +58,7 @@ func (s *Store) commitGroups() {
 	for {
 		select {
 		case first := <-s.requests:
+			runtime.Gosched() // on one core, the first of a hundred claims would otherwise have a sync to itself
 			s.commitGroup(first)
 		case <-s.closed:
 			return
