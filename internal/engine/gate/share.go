@@ -22,7 +22,7 @@ type share struct {
 	pacer capacity.Pacer
 	// interval is the time between calls that the downstreams allow, to all holders together.
 	interval time.Duration
-	// short counts the polls in a row that gave less than a fair part.
+	// short counts the polls in a row that gave less than a fair part, or nothing.
 	short  int
 	silent time.Time
 }
@@ -134,7 +134,7 @@ func (s *share) granted(now time.Time, r renewal) (blocked bool) {
 	s.pacer.Granted(now, r.ask, *r.grant)
 	s.interval = time.Duration(float64(time.Second) / r.outlook.Rate)
 	s.short++
-	if !s.pacer.Short() {
+	if !s.pacer.Short() && (r.grant.Rate > 0 || r.ask.WantSlots == 0) {
 		s.short = 0
 	}
 	// A holder goes on with the quota and the credit that it has in hand.

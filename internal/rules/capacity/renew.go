@@ -136,7 +136,7 @@ func Renew(now time.Time, records []*Downstream, a Ask) Grant {
 		g.Changed = g.Changed || s.worthWriting(before[i], len(d.Shares))
 	}
 	if !g.Changed {
-		g.Calls, g.Credit, g.Excess = 0, 0, false
+		g.Calls, g.Credit = 0, 0
 		for _, old := range before {
 			g.Slots, g.Rate = min(g.Slots, old.Slots), min(g.Rate, old.Held)
 			g.Expires = now.Add(min(g.Expires.Sub(now), time.UnixMilli(old.Expires).Sub(now)))

@@ -269,3 +269,20 @@ func TestSaturationIsOfWhicheverLimitBinds(t *testing.T) {
 		}
 	}
 }
+
+func TestAHolderThatMustMakeRoomIsToldToSaySoAtOnce(t *testing.T) {
+	j, tb := parse(t, "budgets: {downstreams: [{name: api, rate: 500/s, in_flight: 40}]}"), table{}
+	first, second := newHolder("first", "a", j), newHolder("second", "a", j)
+	first.renew(t, tb, noon)
+	second.renew(t, tb, noon)
+	// The record cannot change yet, since the first may be using all that it has.
+	if first.renew(t, tb, noon.Add(PollEvery)); first.grant.Changed || first.grant.Rate != 250 || !first.grant.Excess {
+		t.Fatalf("the first is granted %+v", first.grant)
+	}
+	if first.renew(t, tb, noon.Add(PollEvery)); first.grant.Excess {
+		t.Fatalf("once it has complied it is granted %+v", first.grant)
+	}
+	if second.renew(t, tb, noon.Add(PollEvery)); second.grant.Rate != 250 || second.grant.Slots != 20 {
+		t.Fatalf("the second is granted %+v", second.grant)
+	}
+}
