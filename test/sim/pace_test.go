@@ -466,10 +466,11 @@ func TestACrashLeavesLittleMoreInDoubtThanWasInFlight(t *testing.T) {
 
 func TestTheRateIsBackAfterAnOutageAndForABatchLeftAlone(t *testing.T) {
 	const n = 12_000
-	for _, length := range []time.Duration{10 * time.Second, 45 * time.Second} {
-		t.Run(length.String(), func(t *testing.T) {
+	// After a long one, either a worker or a retry may be the first to find the sink well.
+	for seed, length := range []time.Duration{45 * time.Second, 45 * time.Second, 45 * time.Second, 10 * time.Second} {
+		t.Run(fmt.Sprint(length, ", ", seed), func(t *testing.T) {
 			t.Parallel()
-			w := onAWS(t)
+			w := New(t, Config{Seed: uint64(seed), Timings: true, Contention: true, Skew: 10 * ms})
 			ends := 5*time.Second + length
 			w.Sink.Script = func(c *Call, _ *Item) Answer {
 				if c.Start > 5*time.Second && c.Start < ends {

@@ -1,6 +1,11 @@
 package reconcile
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/engine/gate"
+	"github.com/sluice/sluice/internal/rules/capacity"
+)
 
 // beforeOpening is how long before a job's window opens its retries are given messages.
 const beforeOpening = time.Minute
@@ -16,6 +21,8 @@ type lap struct {
 	// outage is set while the breaker is open, and probe is then the time to its next one.
 	outage bool
 	probe  time.Duration
+	// probed is set if the last round ended on the outage.
+	probed bool
 	// moving counts the items with records that change without a person, and soonest is the time until the first is due.
 	moving  int
 	soonest time.Duration
@@ -55,6 +62,9 @@ func (l lap) forWork() (wait time.Duration) {
 	case l.settling:
 		return max(time.Second, l.recount)
 	case l.handedOver && l.unsent:
+		return 0
+	case l.outage && l.probed && l.unsent && l.probe < gate.LongWait-2*capacity.Skew:
+		// A worker that waits for its turn hears at once if a retry finds the sink well, and a Wait state would not.
 		return 0
 	case l.outage:
 		return max(time.Second, l.probe)

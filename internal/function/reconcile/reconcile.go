@@ -207,6 +207,7 @@ func (p *pass) lap(now time.Time) lap {
 	}
 	for _, r := range c.Results {
 		l.moved = l.moved || r.Items > 0 || r.Ended == gate.OutOfTime
+		l.probed = l.probed || r.Ended == gate.Outage
 	}
 	l.held = max(0, v.Look(now).Ready.Sub(now))
 	if b.Cause == batch.CauseWindow {
