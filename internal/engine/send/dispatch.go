@@ -108,7 +108,8 @@ func (l *Loop) keepsWitnesses(now time.Time) bool {
 	suspects := 0
 	count := func(items []*Item) {
 		for _, it := range items {
-			if it.Tries.Attempts > 0 && !breaker.KnownBad(it.Tries) {
+			// Those that were kept back go one by one, or all the workers could end on a bad one together.
+			if (it.Tries.Attempts > 0 || l.shuffled) && !breaker.KnownBad(it.Tries) {
 				suspects++
 			}
 		}
