@@ -25,9 +25,7 @@ const schema = `CREATE TABLE IF NOT EXISTS records (
 	UNIQUE (pk, sk))`
 
 // With synchronous=FULL every commit syncs the log. On macOS only fullfsync reaches the disk.
-// Each new id changes a page of the index, and a log of 32 MB has many of those copied to the file only once.
-const settings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)" +
-	"&_pragma=wal_autocheckpoint(8000)"
+const settings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)"
 
 const (
 	selectRows = `SELECT pk, sk, ver, writer, fmt, doc FROM records `
