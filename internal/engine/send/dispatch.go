@@ -67,11 +67,11 @@ func (l *Loop) nextFresh(now time.Time) (moved bool, again time.Time) {
 		}
 		return false, time.Time{}
 	case l.keepsWitnesses(now):
-		if !l.shuffled && !slices.ContainsFunc(l.fresh, func(it *Item) bool { return !l.sendable(now, it) }) {
+		if l.kept == nil && !slices.ContainsFunc(l.fresh, func(it *Item) bool { return !l.sendable(now, it) }) {
 			// Or a file in which every tenth row is bad could end each worker's part with one.
-			l.shuffled = true
 			i := int(drive.Random(l.env) * float64(len(l.fresh)))
 			l.fresh = slices.Concat(l.fresh[i:], l.fresh[:i])
+			l.kept = slices.Clone(l.fresh)
 		}
 		return false, time.Time{}
 	}
@@ -108,8 +108,7 @@ func (l *Loop) keepsWitnesses(now time.Time) bool {
 	suspects := 0
 	count := func(items []*Item) {
 		for _, it := range items {
-			// Those that were kept back go one by one, or all the workers could end on a bad one together.
-			if (it.Tries.Attempts > 0 || l.shuffled) && !breaker.KnownBad(it.Tries) {
+			if it.Tries.Attempts > 0 && !breaker.KnownBad(it.Tries) {
 				suspects++
 			}
 		}
@@ -117,6 +116,10 @@ func (l *Loop) keepsWitnesses(now time.Time) bool {
 	count(l.again)
 	count(l.resting)
 	for _, c := range l.flying {
+		// They go a call at a time, unless one is slow, or all the workers could end on a bad one together.
+		if it := c.items[0]; it.Tries.Attempts == 0 && now.Sub(it.Since) < time.Second && slices.Contains(l.kept, it) {
+			return true
+		}
 		count(c.items)
 	}
 	return suspects*l.Workers >= capacity.BreakerFailures

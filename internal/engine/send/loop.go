@@ -79,8 +79,8 @@ type Loop struct {
 	spread      int
 	// failing counts the first attempts that have failed in a row. The items after those would be poor witnesses.
 	failing int
-	// shuffled is set once the witnesses are out of order.
-	shuffled bool
+	// kept holds the witnesses, once they have been kept back and put out of order.
+	kept []*Item
 
 	effects []drive.Effect
 }
