@@ -378,6 +378,27 @@ func TestBadRowsGoToReviewWithNoPause(t *testing.T) {
 	}
 }
 
+// Each worker's last row is bad. At these seeds they would all fail after the last good one, were the last few sent together.
+func TestWorkersThatEndOnBadRowsShowNoOutage(t *testing.T) {
+	for _, seed := range []uint64{101, 112, 124} {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			w := New(t, Config{Seed: seed, Timings: true, Contention: true})
+			w.Sink.Script = func(_ *Call, it *Item) Answer {
+				if it.Record%10 == 0 {
+					return Answer{Outcome: Unavailable}
+				}
+				return Answer{}
+			}
+			ref := w.Submit(w.Job(quickRetries), CSV("a", 2000))
+			w.RunUntil(30*time.Second, func() bool { return len(w.Events) > 0 })
+			if r := w.Report(ref); r.Status != batch.NeedsReview || r.Items.Poison != 200 || len(w.Sink.Applied) != 1800 {
+				t.Fatalf("the batch is %s (%s): %+v", r.Status, r.Cause, r.Items)
+			}
+		})
+	}
+}
+
 func TestKnownIDsAreSkippedCheaply(t *testing.T) {
 	t.Parallel()
 	const n = 40_000
