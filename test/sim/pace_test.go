@@ -15,8 +15,10 @@ import (
 )
 
 // These worlds have AWS's timings, DynamoDB's contention and the template's defaults.
-func onAWS(t *testing.T) *World {
-	return New(t, Config{Timings: true, Contention: true, Skew: 10 * ms})
+func onAWS(t *testing.T) *World { return onAWSAt(t, 0) }
+
+func onAWSAt(t *testing.T, seed uint64) *World {
+	return New(t, Config{Seed: seed, Timings: true, Contention: true, Skew: 10 * ms})
 }
 
 func limits(text string) string { return "budgets: {downstreams: [{name: api, " + text + "}]}\n" }
@@ -341,6 +343,31 @@ func TestAnOutageLeavesFewItemsInDoubt(t *testing.T) {
 	}
 }
 
+// reviewsBadRows wants the good rows delivered and the bad ones in review, within 30 s.
+func reviewsBadRows(t *testing.T, w *World, rows int, isBad func(row int64) bool, failure Answer) {
+	t.Helper()
+	bad := 0
+	for row := range rows {
+		if isBad(int64(row + 1)) {
+			bad++
+		}
+	}
+	w.Sink.Script = func(_ *Call, it *Item) Answer {
+		if isBad(it.Record) {
+			return failure
+		}
+		return Answer{}
+	}
+	ref := w.Submit(w.Job(quickRetries), CSV("a", rows))
+	w.RunUntil(time.Minute, func() bool { return len(w.Events) > 0 })
+	if r := w.Report(ref); r.Status != batch.NeedsReview || r.Items.Poison != int64(bad) || len(w.Sink.Applied) != rows-bad {
+		t.Fatalf("after %v the batch is %s (%s): %+v", w.Now(), r.Status, r.Cause, r.Items)
+	}
+	atMost(t, "seconds", w.Now().Seconds(), 30)
+}
+
+func everyTenth(row int64) bool { return row%10 == 0 }
+
 func TestBadRowsGoToReviewWithNoPause(t *testing.T) {
 	for name, c := range map[string]struct {
 		rows int
@@ -349,30 +376,13 @@ func TestBadRowsGoToReviewWithNoPause(t *testing.T) {
 		"a stretch":      {200, func(row int64) bool { return row >= 20 && row < 120 }},
 		"a long stretch": {200, func(row int64) bool { return row >= 20 && row < 185 }},
 		"the first half": {2000, func(row int64) bool { return row <= 1000 }},
-		"every tenth":    {2000, func(row int64) bool { return row%10 == 0 }},
+		"every tenth":    {2000, everyTenth},
 		"half of a few":  {12, func(row int64) bool { return row%2 == 0 }},
 	} {
 		for seed, failure := range slices.Repeat([]Answer{{Outcome: Unavailable}, {Outcome: Broken}}, 3) {
 			t.Run(fmt.Sprint(name, ", ", seed), func(t *testing.T) {
 				t.Parallel()
-				w, bad := New(t, Config{Seed: uint64(seed), Timings: seed < 4, Contention: true}), 0
-				for row := range c.rows {
-					if c.bad(int64(row + 1)) {
-						bad++
-					}
-				}
-				w.Sink.Script = func(_ *Call, it *Item) Answer {
-					if c.bad(it.Record) {
-						return failure
-					}
-					return Answer{}
-				}
-				ref := w.Submit(w.Job(quickRetries), CSV("a", c.rows))
-				w.RunUntil(time.Minute, func() bool { return len(w.Events) > 0 })
-				if r := w.Report(ref); r.Status != batch.NeedsReview || r.Items.Poison != int64(bad) || len(w.Sink.Applied) != c.rows-bad {
-					t.Fatalf("after %v the batch is %s (%s): %+v", w.Now(), r.Status, r.Cause, r.Items)
-				}
-				atMost(t, "seconds", w.Now().Seconds(), 30)
+				reviewsBadRows(t, New(t, Config{Seed: uint64(seed), Timings: seed < 4, Contention: true}), c.rows, c.bad, failure)
 			})
 		}
 	}
@@ -383,18 +393,7 @@ func TestWorkersThatEndOnBadRowsShowNoOutage(t *testing.T) {
 	for _, seed := range []uint64{101, 112, 124} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			w := New(t, Config{Seed: seed, Timings: true, Contention: true})
-			w.Sink.Script = func(_ *Call, it *Item) Answer {
-				if it.Record%10 == 0 {
-					return Answer{Outcome: Unavailable}
-				}
-				return Answer{}
-			}
-			ref := w.Submit(w.Job(quickRetries), CSV("a", 2000))
-			w.RunUntil(30*time.Second, func() bool { return len(w.Events) > 0 })
-			if r := w.Report(ref); r.Status != batch.NeedsReview || r.Items.Poison != 200 || len(w.Sink.Applied) != 1800 {
-				t.Fatalf("the batch is %s (%s): %+v", r.Status, r.Cause, r.Items)
-			}
+			reviewsBadRows(t, New(t, Config{Seed: seed, Timings: true, Contention: true}), 2000, everyTenth, Answer{Outcome: Unavailable})
 		})
 	}
 }
@@ -491,7 +490,7 @@ func TestTheRateIsBackAfterAnOutageAndForABatchLeftAlone(t *testing.T) {
 	for seed, length := range []time.Duration{45 * time.Second, 45 * time.Second, 45 * time.Second, 10 * time.Second} {
 		t.Run(fmt.Sprint(length, ", ", seed), func(t *testing.T) {
 			t.Parallel()
-			w := New(t, Config{Seed: uint64(seed), Timings: true, Contention: true, Skew: 10 * ms})
+			w := onAWSAt(t, uint64(seed))
 			ends := 5*time.Second + length
 			w.Sink.Script = func(c *Call, _ *Item) Answer {
 				if c.Start > 5*time.Second && c.Start < ends {
