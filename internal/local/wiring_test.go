@@ -3,12 +3,16 @@
 package local_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -98,6 +102,33 @@ func TestAnOverwrittenObjectCanBePinned(t *testing.T) {
 	if _, err := client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &f.Bucket, Key: aws.String("uploads/b")}); !errors.As(err,
 		&missing) {
 		t.Errorf("a missing object gave %v", err)
+	}
+}
+
+func TestAStalledUploadHoldsUpNoOtherCall(t *testing.T) {
+	t.Parallel()
+	f := start(t, local.Options{})
+	body, rest := io.Pipe()
+	defer rest.Close()
+	upload := must(http.NewRequestWithContext(t.Context(), http.MethodPut, f.Endpoint+"/"+f.Bucket+"/stalled", body))(t)
+	upload.Header.Set("Expect", "100-continue") // so that the first write returns once the stack is reading
+	var uploading sync.WaitGroup
+	uploading.Go(func() {
+		if response, err := http.DefaultClient.Do(upload); err == nil {
+			_ = response.Body.Close()
+		}
+	})
+	must(io.WriteString(rest, "id\n"))(t)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	client := s3.NewFromConfig(f.Config(), func(o *s3.Options) { o.UsePathStyle = true })
+	must(client.PutObject(ctx, &s3.PutObjectInput{Bucket: &f.Bucket, Key: aws.String("other"), Body: strings.NewReader("id\n")}))(t)
+
+	_ = rest.CloseWithError(errors.New("the uploader died"))
+	uploading.Wait()
+	if kept := must(client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &f.Bucket}))(t).Contents; len(kept) != 1 {
+		t.Errorf("the bucket has %d objects, though only one upload ended", len(kept))
 	}
 }
 

@@ -5,7 +5,9 @@
 package emulator
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -63,6 +65,15 @@ func (e *Emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			refuse(w, err)
 			return
 		}
+	}
+	// kumo reads an upload under the one lock of all S3, so a client that stalled would stop every other.
+	if r.Method == http.MethodPut {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			refuse(w, err)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	// kumo's HeadObject neither reports nor honours a version, so an input could
 	// not be pinned. Its GetObject does both, and the server drops the body.
