@@ -39,10 +39,11 @@ func startMidBatch(t *testing.T, lines ...string) midBatch {
 		}
 		return harness.Reply{}
 	})
-	// in_flight has room for successors, so they need not wait for dead workers' shares.
+	// A worker asks for a share by the items that it has at hand. in_flight has room for successors
+	// beside the largest, so that they need not wait a sink timeout for those of the dead.
 	job := m.sink.Job(append(lines, "lease: 2s", fmt.Sprint("partition_items: ", crashRows/crashWorkers),
 		fmt.Sprint("checkpoint_items: ", crashWindow),
-		"budgets: {downstreams: {name: api, in_flight: 200}}")...)
+		"budgets: {downstreams: {name: api, in_flight: 2000}}")...)
 	m.id = m.stack.Report(0, "run", "--detach", job, payouts(t, crashRows)).Batch
 	m.barrier.Await(crashWorkers * crashWindow)
 	return m
@@ -68,12 +69,6 @@ func faultsOf(r report.Report) int {
 	return min(max(crashWorkers, int(r.Usage.LeaseTakeovers)), 2*crashWorkers)
 }
 
-func signalAll(t *testing.T, pids []int, s syscall.Signal) {
-	for _, pid := range pids {
-		harness.Must(t, syscall.Kill(pid, s))
-	}
-}
-
 func TestKilledWorkersAreTakenOver(t *testing.T) {
 	m := startMidBatch(t, byID)
 	m.stack.Signal("worker", syscall.SIGKILL)
@@ -86,7 +81,7 @@ func TestKilledWorkersAreTakenOver(t *testing.T) {
 
 func TestWorkersFrozenPastTheirLeaseGoOn(t *testing.T) {
 	m := startMidBatch(t, "input: {amount: amount}")
-	frozen, ledger := m.stack.Signal("worker", syscall.SIGSTOP), m.stack.Client().Env.Ledger
+	thaw, ledger := m.stack.Freeze("worker"), m.stack.Client().Env.Ledger
 	m.barrier.Open()
 	for index := range crashWorkers {
 		harness.Eventually(t, "the lease has expired", func() bool {
@@ -95,13 +90,13 @@ func TestWorkersFrozenPastTheirLeaseGoOn(t *testing.T) {
 			return !p.Leased(time.Now())
 		})
 	}
-	signalAll(t, frozen, syscall.SIGCONT)
+	thaw()
 	m.succeeds(t)
 }
 
 func TestFrozenWorkersThatWereReplacedCommitNothing(t *testing.T) {
 	m := startMidBatch(t, "input: {amount: amount}")
-	frozen, successors := m.stack.Signal("worker", syscall.SIGSTOP), harness.NewBarrier(t)
+	thaw, successors := m.stack.Freeze("worker"), harness.NewBarrier(t)
 	m.sink.Answer(func(c harness.Call) harness.Reply {
 		if (id(c)-1)%(crashRows/crashWorkers) >= 90 {
 			successors.Hold()
@@ -110,7 +105,7 @@ func TestFrozenWorkersThatWereReplacedCommitNothing(t *testing.T) {
 	})
 	m.barrier.Open()
 	successors.Await(crashWorkers * 10)
-	signalAll(t, frozen, syscall.SIGCONT)
+	thaw()
 	harness.Eventually(t, "the thawed workers find their leases lost",
 		func() bool { return strings.Count(m.stack.Log(), `"ended":"lost"`) >= crashWorkers })
 	successors.Open()

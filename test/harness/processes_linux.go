@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -32,13 +33,28 @@ func Children(tb testing.TB, parent int) map[int][]string {
 // Alive reports whether a process exists, and is not merely waiting to be reaped.
 func Alive(pid int) bool { return parentOf(pid) >= 0 }
 
+// stopped reports whether no thread of a process can run.
+func stopped(pid int) bool {
+	threads, _ := filepath.Glob(filepath.Join("/proc", strconv.Itoa(pid), "task", "*")) // the pattern is well formed
+	return !slices.ContainsFunc(threads, func(thread string) bool {
+		state, parent := status(thread)
+		return parent >= 0 && state != "T"
+	})
+}
+
 // parentOf returns -1 for a process that has ended.
 func parentOf(pid int) int {
-	stat, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "stat"))
+	_, parent := status(filepath.Join("/proc", strconv.Itoa(pid)))
+	return parent
+}
+
+// status reads the folder of a process or a thread. One that has ended has the parent -1.
+func status(folder string) (state string, parent int) {
+	stat, err := os.ReadFile(filepath.Join(folder, "stat"))
 	fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
 	if err != nil || len(fields) < 2 || fields[0] == "Z" {
-		return -1
+		return "", -1
 	}
-	parent, _ := strconv.Atoi(fields[1])
-	return parent
+	parent, _ = strconv.Atoi(fields[1])
+	return fields[0], parent
 }

@@ -18,3 +18,5 @@ func Children(tb testing.TB, _ int) map[int][]string {
 
 // Alive is never reached, since ids come from Children.
 func Alive(int) bool { return false }
+
+func stopped(int) bool { return true }
