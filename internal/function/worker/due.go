@@ -23,7 +23,7 @@ const (
 
 // due says when the next checkpoint is to be written, how many entries it would pass now, and whether it is the last.
 func (w *window) due(now time.Time) (n int, last bool, at time.Time) {
-	at = w.wrote.Add(w.job().Lease.D() / 4)
+	at = w.wrote.Add(w.job().Heartbeat())
 	if w.loop.Gate.Closed() != "" {
 		owed, ready := w.owed(now)
 		if !now.Before(ready) {

@@ -58,7 +58,7 @@ const givesBack = 3 * time.Second
 // at first a heartbeat more: a round can be shorter than a lease, which its holder is about to give back.
 func (r Round) Awaits(now time.Time, b *Batch) time.Time {
 	if now.Sub(r.Began) < givesBack {
-		return r.Until.Add(b.Job.Lease.D() / 4)
+		return r.Until.Add(b.Job.Heartbeat())
 	}
 	return r.Until
 }

@@ -2,6 +2,8 @@
 // JSON form is stored in the ledger, so a field's name is for ever.
 package job
 
+import "time"
+
 // Job is a named recipe, with every default filled in.
 type Job struct {
 	Name     string   `json:"name"`
@@ -76,6 +78,9 @@ type Downstream struct {
 	// CostPerCallUSD is what the downstream charges. It counts against cost_usd.
 	CostPerCallUSD float64 `json:"cost_per_call_usd,omitempty"`
 }
+
+// Heartbeat is the longest that a worker goes without renewing its lease.
+func (j *Job) Heartbeat() time.Duration { return j.Lease.D() / 4 }
 
 // Window is the most items that a worker's crash may leave uncertain. Under at-most-once
 // each is then for a person to look up, so it is no more than keeps the calls flowing.
