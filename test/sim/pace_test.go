@@ -389,8 +389,9 @@ func TestBadRowsGoToReviewWithNoPause(t *testing.T) {
 }
 
 // Each worker's last row is bad. At these seeds they would all fail after the last good one, were the last few sent together.
+// At the first, a worker fails again before it has heard of the others' last answers.
 func TestWorkersThatEndOnBadRowsShowNoOutage(t *testing.T) {
-	for _, seed := range []uint64{101, 112, 124} {
+	for _, seed := range []uint64{45, 101, 112, 124} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			reviewsBadRows(t, New(t, Config{Seed: seed, Timings: true, Contention: true}), 2000, everyTenth, Answer{Outcome: Unavailable})

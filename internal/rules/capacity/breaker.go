@@ -61,7 +61,9 @@ type Failure struct {
 	Item  int64     `json:"item"`
 	// Unreachable opens the breaker at once.
 	Unreachable bool `json:"unreachable,omitempty"`
-	// Repeat is set if the item had failed while the sink took others.
+	// Since is when the item first failed, if that was at an earlier call.
+	Since time.Time `json:"since,omitzero"`
+	// Repeat is set once it is known that the sink has answered others since then.
 	Repeat bool `json:"repeat,omitempty"`
 	// Costly is set if the failure left the item for a person to look up.
 	Costly bool `json:"costly,omitempty"`
@@ -146,14 +148,17 @@ func (b *Breaker) Observe(now time.Time, item int64, h retry.History, a retry.At
 		b.Merge(now, news)
 	case a.Class != retry.Transient:
 	case a.Unreachable || costly || b.Open() && b.KnownBad(h), !b.KnownBad(h) && (!h.FailedSince.IsZero() || !b.Trusts(a.Start)):
-		repeat := !a.Unreachable && !h.FailedSince.IsZero() && h.FailedSince.Before(b.Answered)
-		f := Failure{Began: a.Start, Ended: a.End, Item: item, Unreachable: a.Unreachable, Repeat: repeat, Costly: costly}
+		f := Failure{Began: a.Start, Ended: a.End, Item: item, Unreachable: a.Unreachable, Since: h.FailedSince, Costly: costly}
 		news := Breaker{Failures: []Failure{f}, Error: a.Detail}
-		if !repeat || a.Status != internalError {
+		if !b.isRepeat(f) || a.Status != internalError {
 			news.Grave = a.Start
 		}
 		b.Merge(now, news)
 	}
+}
+
+func (b *Breaker) isRepeat(f Failure) bool {
+	return f.Repeat || !f.Unreachable && !f.Since.IsZero() && f.Since.Before(b.Answered)
 }
 
 // repeats counts the failures, before a time, of items that had failed earlier.
@@ -183,7 +188,11 @@ func (b *Breaker) Merge(now time.Time, other Breaker) {
 	// Where trust has only just run out, most probes are bad items, and a good one takes longer to come by.
 	brief := b.Open() && !b.Failures[len(b.Failures)-1].Unreachable &&
 		(b.Down(now) < time.Second || b.Down(now) < disproof && b.Opened.Sub(b.Trusted) < time.Second)
-	all := slices.DeleteFunc(slices.Concat(b.Failures, other.Failures), b.excused)
+	all := slices.Concat(b.Failures, other.Failures)
+	for i, f := range all {
+		all[i].Repeat = b.isRepeat(f) // a worker hears late of the answers that others got
+	}
+	all = slices.DeleteFunc(all, b.excused)
 	slices.SortFunc(all, func(x, y Failure) int { return cmp.Or(cmp.Compare(x.Item, y.Item), y.order(x)) })
 	all = slices.CompactFunc(all, func(x, y Failure) bool { return x.Item == y.Item })
 	slices.SortFunc(all, Failure.order)
@@ -239,5 +248,5 @@ func (b *Breaker) trips() bool {
 // Tells reports whether b, which has merged stored, holds news that others need.
 func (b *Breaker) Tells(stored Breaker) bool {
 	return b.Cleared.After(stored.Cleared) || b.Trusted.After(stored.Trusted) ||
-		!slices.EqualFunc(b.Failures, stored.Failures, func(x, y Failure) bool { return x.order(y) == 0 })
+		!slices.EqualFunc(b.Failures, stored.Failures, func(x, y Failure) bool { return x.order(y) == 0 && x.Repeat == y.Repeat })
 }

@@ -71,6 +71,25 @@ func TestWhatOpensTheBreaker(t *testing.T) {
 	}
 }
 
+func TestAnAnswerHeardLateShowsThatItemsFailedBesideIt(t *testing.T) {
+	var worker, others Breaker
+	for _, ms := range upTo(BreakerFailures) {
+		worker.Observe(at(100), int64(ms), retry.History{FailedSince: at(-20)},
+			retry.Attempt{Outcome: retry.Outcome{Class: retry.Transient}, Start: at(ms), End: at(ms + 1)}, false)
+	}
+	if !worker.Open() {
+		t.Fatal("five items failed with no answer since, and the breaker is closed")
+	}
+	stored := worker
+	others.answer(retry.Success, -11, -10)
+	if worker.Merge(at(200), others); worker.Open() {
+		t.Error("the breaker is open for five items that failed while the sink took others")
+	}
+	if !worker.Tells(stored) {
+		t.Error("those who have the open breaker would not hear that it has closed")
+	}
+}
+
 func TestWorkersFailuresAddUpButAreCountedOnce(t *testing.T) {
 	var a, b, shared Breaker
 	a.fail(true, 1, 2, 3)
