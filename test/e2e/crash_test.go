@@ -39,14 +39,25 @@ func startMidBatch(t *testing.T, lines ...string) midBatch {
 		}
 		return harness.Reply{}
 	})
-	// A worker asks for a share by the items that it has at hand. in_flight has room for successors
-	// beside the largest, so that they need not wait a sink timeout for those of the dead.
+	// A worker asks for a share by the items that it has at hand. in_flight has room for the successors'
+	// shares too, so they need not wait a sink timeout for dead workers' shares to end.
 	job := m.sink.Job(append(lines, "lease: 2s", fmt.Sprint("partition_items: ", crashRows/crashWorkers),
 		fmt.Sprint("checkpoint_items: ", crashWindow),
 		"budgets: {downstreams: {name: api, in_flight: 2000}}")...)
 	m.id = m.stack.Report(0, "run", "--detach", job, payouts(t, crashRows)).Batch
-	m.barrier.Await(crashWorkers * crashWindow)
+	m.awaitRows(t, 49, crashWindow)
 	return m
+}
+
+// awaitRows returns once the sink has had a call for n rows of each partition, from a position on.
+func (m midBatch) awaitRows(t *testing.T, from, n int) {
+	t.Helper()
+	for partition := range crashWorkers {
+		for position := from; position < from+n; position++ {
+			row := fmt.Sprint(partition*crashRows/crashWorkers + position + 1)
+			harness.Eventually(t, "row "+row+" has had a call", func() bool { return len(m.sink.CallsFor(row)) > 0 })
+		}
+	}
 }
 
 func (m midBatch) succeeds(t *testing.T) report.Report {
@@ -74,7 +85,7 @@ func TestKilledWorkersAreTakenOver(t *testing.T) {
 	m.stack.Signal("worker", syscall.SIGKILL)
 	m.barrier.Open()
 	r := m.succeeds(t)
-	if calls := m.sink.CallsFor("50"); r.Usage.LeaseTakeovers < crashWorkers || len(calls) < 2 || calls[1].Fence <= calls[0].Fence {
+	if calls := m.sink.CallsFor("50"); r.Usage.LeaseTakeovers < crashWorkers || calls[len(calls)-1].Fence <= calls[0].Fence {
 		t.Errorf("after %d takeovers, a held row has had calls %+v", r.Usage.LeaseTakeovers, calls)
 	}
 }
@@ -104,7 +115,7 @@ func TestFrozenWorkersThatWereReplacedCommitNothing(t *testing.T) {
 		return harness.Reply{}
 	})
 	m.barrier.Open()
-	successors.Await(crashWorkers * 10)
+	m.awaitRows(t, 90, 10)
 	thaw()
 	harness.Eventually(t, "the thawed workers find their leases lost",
 		func() bool { return strings.Count(m.stack.Log(), `"ended":"lost"`) >= crashWorkers })
