@@ -149,16 +149,17 @@ func (b *Breaker) Observe(now time.Time, item int64, h retry.History, a retry.At
 	case a.Class != retry.Transient:
 	case a.Unreachable || costly || b.Open() && b.KnownBad(h), !b.KnownBad(h) && (!h.FailedSince.IsZero() || !b.Trusts(a.Start)):
 		f := Failure{Began: a.Start, Ended: a.End, Item: item, Unreachable: a.Unreachable, Since: h.FailedSince, Costly: costly}
+		f.Repeat = b.answeredSince(f)
 		news := Breaker{Failures: []Failure{f}, Error: a.Detail}
-		if !b.isRepeat(f) || a.Status != internalError {
+		if !f.Repeat || a.Status != internalError {
 			news.Grave = a.Start
 		}
 		b.Merge(now, news)
 	}
 }
 
-func (b *Breaker) isRepeat(f Failure) bool {
-	return f.Repeat || !f.Unreachable && !f.Since.IsZero() && f.Since.Before(b.Answered)
+func (b *Breaker) answeredSince(f Failure) bool {
+	return !f.Unreachable && !f.Since.IsZero() && f.Since.Before(b.Answered)
 }
 
 // repeats counts the failures, before a time, of items that had failed earlier.
@@ -186,11 +187,12 @@ func (b *Breaker) Merge(now time.Time, other Breaker) {
 		b.Error = other.Error
 	}
 	// Where trust has only just run out, most probes are bad items, and a good one takes longer to come by.
-	brief := b.Open() && !b.Failures[len(b.Failures)-1].Unreachable &&
+	brief := b.Open() && !b.Failures[len(b.Failures)-1].Unreachable && slices.ContainsFunc(b.Failures, b.excused) &&
 		(b.Down(now) < time.Second || b.Down(now) < disproof && b.Opened.Sub(b.Trusted) < time.Second)
 	all := slices.Concat(b.Failures, other.Failures)
+	// A worker hears late of the answers that others got. But a slow call's answer changes no costly failure.
 	for i, f := range all {
-		all[i].Repeat = b.isRepeat(f) // a worker hears late of the answers that others got
+		all[i].Repeat = f.Repeat || !f.Costly && b.answeredSince(f)
 	}
 	all = slices.DeleteFunc(all, b.excused)
 	slices.SortFunc(all, func(x, y Failure) int { return cmp.Or(cmp.Compare(x.Item, y.Item), y.order(x)) })

@@ -71,22 +71,37 @@ func TestWhatOpensTheBreaker(t *testing.T) {
 	}
 }
 
-func TestAnAnswerHeardLateShowsThatItemsFailedBesideIt(t *testing.T) {
-	var worker, others Breaker
+// failedTwice returns a breaker that has opened, with no answer heard, on the second failures of five items.
+func failedTwice(t *testing.T, costly bool) (b Breaker) {
+	t.Helper()
 	for _, ms := range upTo(BreakerFailures) {
-		worker.Observe(at(100), int64(ms), retry.History{FailedSince: at(-20)},
-			retry.Attempt{Outcome: retry.Outcome{Class: retry.Transient}, Start: at(ms), End: at(ms + 1)}, false)
+		b.Observe(at(100), int64(ms), retry.History{FailedSince: at(-20)},
+			retry.Attempt{Outcome: retry.Outcome{Class: retry.Transient}, Start: at(ms), End: at(ms + 1)}, costly)
 	}
-	if !worker.Open() {
+	if !b.Open() {
 		t.Fatal("five items failed with no answer since, and the breaker is closed")
 	}
-	stored := worker
-	others.answer(retry.Success, -11, -10)
-	if worker.Merge(at(200), others); worker.Open() {
+	return b
+}
+
+func TestAnAnswerHeardLateShowsThatItemsFailedBesideIt(t *testing.T) {
+	stored := failedTwice(t, false)
+	worker := stored
+	if worker.Merge(at(200), Breaker{Healthy: at(-11), Answered: at(-10)}); worker.Open() {
 		t.Error("the breaker is open for five items that failed while the sink took others")
 	}
 	if !worker.Tells(stored) {
 		t.Error("those who have the open breaker would not hear that it has closed")
+	}
+	if worker.fail(true, 300); !worker.Open() {
+		t.Error("a new item's failure does not count, though nothing has been answered since the others'")
+	}
+}
+
+func TestASlowCallsAnswerLeavesCostlyFailuresAnOutage(t *testing.T) {
+	b := failedTwice(t, true)
+	if b.answer(retry.Success, -500, 50); !b.Open() {
+		t.Error("a call that began before the failures closed the breaker")
 	}
 }
 
