@@ -85,7 +85,7 @@ func TestKilledWorkersAreTakenOver(t *testing.T) {
 	m.stack.Signal("worker", syscall.SIGKILL)
 	m.barrier.Open()
 	r := m.succeeds(t)
-	if calls := m.sink.CallsFor("50"); r.Usage.LeaseTakeovers < crashWorkers || calls[len(calls)-1].Fence <= calls[0].Fence {
+	if calls := m.sink.CallsFor("50"); r.Usage.LeaseTakeovers < crashWorkers || len(calls) < 2 || calls[1].Fence <= calls[0].Fence {
 		t.Errorf("after %d takeovers, a held row has had calls %+v", r.Usage.LeaseTakeovers, calls)
 	}
 }

@@ -13,8 +13,9 @@ func (s *Stack) Freeze(name string) (thaw func()) {
 		Eventually(s.tb, "the process has stopped", func() bool { return stopped(pid) })
 	}
 	return func() {
+		s.tb.Helper()
 		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGCONT) // one that was idle may have been retired
+			Must(s.tb, syscall.Kill(pid, syscall.SIGCONT))
 		}
 	}
 }
